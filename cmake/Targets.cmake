@@ -136,14 +136,24 @@ function(kerf_cuda_image file)
 endfunction()
 
 # kerf_cuda_program(NAME SOURCE x.cu [FOLDER f] [GROUP g] [ARCH gencode] [FLAGS ...] [LINK ...]
-# [ALSO_STATIC]): build/FOLDER/NAME (programs/ by default), linked to NVIDIA's shared runtime with
+# [ALSO_STATIC] [RDC]): build/FOLDER/NAME (programs/ by default), linked to NVIDIA's shared runtime with
 # an RPATH, as users' programs are. ALSO_STATIC adds build/FOLDER/static/NAME with NVIDIA's static
-# runtime. It holds PTX for 8.0 only, unless ARCH says otherwise.
+# runtime. It holds PTX for 8.0 only, unless ARCH says otherwise. RDC links the device runtime.
 function(kerf_cuda_program name)
-  cmake_parse_arguments(ARG "ALSO_STATIC" "SOURCE;FOLDER;GROUP;ARCH" "FLAGS;LINK"
+  cmake_parse_arguments(ARG "ALSO_STATIC;RDC" "SOURCE;FOLDER;GROUP;ARCH" "FLAGS;LINK"
     FOLDER programs GROUP tests ARCH arch=compute_80,code=compute_80 ${ARGN})
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
-  kerf_nvcc(${object} ${ARG_SOURCE} -gencode ${ARG_ARCH} ${ARG_FLAGS} -c)
+  if(ARG_RDC)
+    # The device linker needs machine code beside the PTX.
+    set(linked ${CMAKE_CURRENT_BINARY_DIR}/${name}_device.o)
+    kerf_nvcc(${object} ${ARG_SOURCE} -rdc=true -arch=sm_80 ${ARG_FLAGS} -c)
+    add_custom_command(OUTPUT ${linked} DEPENDS ${object} VERBATIM
+      COMMAND ${NVCC} -dlink -arch=sm_80 -L${CUDA_LIB} ${object} -o ${linked})
+    list(APPEND object ${linked})
+    list(APPEND ARG_LINK ${CUDA_LIB}/libcudadevrt.a)
+  else()
+    kerf_nvcc(${object} ${ARG_SOURCE} -gencode ${ARG_ARCH} ${ARG_FLAGS} -c)
+  endif()
 
   set(folder ${PROJECT_BINARY_DIR}/${ARG_FOLDER})
   set(link ${CMAKE_C_COMPILER} ${object})

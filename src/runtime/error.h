@@ -1,18 +1,14 @@
-/* Each thread's last error, and the words for errors. Sticky errors stay in the driver's context.
- */
+/* Each thread's last error. Sticky errors stay in the driver's context. */
 #ifndef KERF_RUNTIME_ERROR_H
 #define KERF_RUNTIME_ERROR_H
 
 #include "runtime/abi.h"
+#include "runtime/error_words.h"
 
 /* Makes `error` the last error, unless it only says "not ready", and returns it. */
 cudaError_t error_record(cudaError_t error);
 cudaError_t error_peek(void);
 /* Also clears it. */
 cudaError_t error_take(void);
-
-/* Never NULL. */
-const char *error_name(cudaError_t error);
-const char *error_text(cudaError_t error);
 
 #endif

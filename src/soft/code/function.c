@@ -58,8 +58,7 @@ unsigned function_dynamic_shared_max(const struct function *function)
                : shared_left(function, DEVICE_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK));
 }
 
-static CUresult get_attribute(const struct function *function, CUfunction_attribute attribute,
-                              int *value)
+int function_attribute(const struct function *function, CUfunction_attribute attribute)
 {
     struct function_settings settings = settings_of(function);
     /* What is left out is 0. */
@@ -76,8 +75,14 @@ static CUresult get_attribute(const struct function *function, CUfunction_attrib
         [CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] =
             settings.has_carveout ? settings.carveout : CU_SHAREDMEM_CARVEOUT_DEFAULT,
     };
+    return values[attribute];
+}
+
+static CUresult get_attribute(const struct function *function, CUfunction_attribute attribute,
+                              int *value)
+{
     REQUIRE(value && attribute < CU_FUNC_ATTRIBUTE_MAX);
-    *value = values[attribute];
+    *value = function_attribute(function, attribute);
     return CUDA_SUCCESS;
 }
 

@@ -7,6 +7,7 @@
 #include "soft/code/output.h"
 #include "soft/core/attributes.h"
 #include "soft/core/extension.h"
+#include "soft/nested/family.h"
 #include "soft/queue/scheduler.h"
 
 struct launch {
@@ -52,8 +53,13 @@ static CUresult execute(const struct launch *launch, struct context *context, vo
         .observer = kernel_observer,
         .ticket = ticket,
     };
+    struct family family;
+    bool has_family = launch->function->resources.calls_supplied;
+    if (has_family)
+        family_init(&family, launch->function->module);
     driver_unlock();
-    enum exec_status status = exec_run(driver.cores, &description, &fault);
+    enum exec_status status = has_family ? family_run(&family, &description, &fault)
+                                         : exec_run(driver.cores, &description, &fault);
     if (status != EXEC_OK)
         output_flush();
     /* An assertion has spoken for itself, and an abort follows another kernel's fault. */
@@ -107,13 +113,11 @@ static const struct work_type launch_type = {.node_type = CU_GRAPH_NODE_TYPE_KER
                                              .destroy = destroy,
                                              .observed = true};
 
-static CUresult check_shape(const struct function *function,
-                            const CUDA_KERNEL_NODE_PARAMS_v3 *params, bool cooperative)
+CUresult launch_check_shape(const struct function *function, const uint32_t grid[3],
+                            const uint32_t block[3], uint32_t shared_bytes)
 {
     const struct exec_signature *signature = exec_kernel_signature(function->code);
-    const unsigned grid[] = {params->gridDimX, params->gridDimY, params->gridDimZ};
-    const unsigned block[] = {params->blockDimX, params->blockDimY, params->blockDimZ};
-    uint64_t blocks = 1, threads = 1;
+    uint64_t threads = 1;
     for (int axis = 0; axis < 3; axis++) {
         REQUIRE(grid[axis] - 1 <
                 (unsigned)attribute_value(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis));
@@ -121,14 +125,24 @@ static CUresult check_shape(const struct function *function,
                 (unsigned)attribute_value(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis));
         REQUIRE(!signature->required_threads[axis] ||
                 signature->required_threads[axis] == block[axis]);
-        blocks *= grid[axis];
         threads *= block[axis];
     }
     REQUIRE(threads <= signature->max_threads);
-    REQUIRE(params->sharedMemBytes <= function_dynamic_shared_max(function));
-    REQUIRE_OR(!cooperative ||
-                   blocks <= function_occupancy(function, threads, params->sharedMemBytes) *
-                                 HARDWARE_MULTIPROCESSORS,
+    REQUIRE(shared_bytes <= function_dynamic_shared_max(function));
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_params(const struct function *function,
+                             const CUDA_KERNEL_NODE_PARAMS_v3 *params, bool cooperative)
+{
+    const uint32_t grid[] = {params->gridDimX, params->gridDimY, params->gridDimZ};
+    const uint32_t block[] = {params->blockDimX, params->blockDimY, params->blockDimZ};
+    TRY(launch_check_shape(function, grid, block, params->sharedMemBytes));
+    if (!cooperative)
+        return CUDA_SUCCESS;
+    unsigned resident =
+        function_occupancy(function, block[0] * block[1] * block[2], params->sharedMemBytes);
+    REQUIRE_OR((uint64_t)grid[0] * grid[1] * grid[2] <= resident * HARDWARE_MULTIPROCESSORS,
                CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
     return CUDA_SUCCESS;
 }
@@ -180,7 +194,7 @@ CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct laun
     if (params->ctx && !object_find(params->func, OBJECT_FUNCTION))
         TRY(context_find(params->ctx, &context));
     TRY(function_find(params->func ? (void *)params->func : params->kern, context, &function));
-    TRY(check_shape(function, params, options->cooperative));
+    TRY(check_params(function, params, options->cooperative));
 
     const struct exec_signature *signature = exec_kernel_signature(function->code);
     struct launch *launch =

@@ -12,6 +12,10 @@ struct launch_options {
     struct hints hints;
 };
 
+/* Whether the device allows such a launch of a prepared function. */
+CUresult launch_check_shape(const struct function *function, const uint32_t grid[3],
+                            const uint32_t block[3], uint32_t shared_bytes);
+
 /* As kernel_work. */
 CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct launch_options *options,
                      struct work **work);

@@ -102,6 +102,7 @@ void segment_free(struct segment *segment);
 CUresult function_prepare(struct function *function);
 /* Takes a function's handle, or a kernel's, which stands for its function in `context`. */
 CUresult function_find(const void *handle, struct context *context, struct function **function);
+int function_attribute(const struct function *function, CUfunction_attribute attribute);
 /* The most dynamic shared memory that a launch of a prepared function may ask for. */
 unsigned function_dynamic_shared_max(const struct function *function);
 /* How many of its blocks a multiprocessor holds. */

@@ -2,7 +2,7 @@
 
 #include "blas/device/execute.h"
 #include "soft/core/extension.h"
-#include "soft/exec/space.h"
+#include "soft/exec/exec.h"
 
 struct call {
     const struct exec_space *space;
@@ -16,11 +16,7 @@ struct call {
 static bool allows(void *argument, uint64_t address, uint64_t size, bool writing)
 {
     const struct call *call = argument;
-    uint64_t last_page = (address + size - 1) / EXEC_PAGE_SIZE;
-    for (uint64_t page = address / EXEC_PAGE_SIZE; page <= last_page; page++)
-        if (!space_allows(call->space, page * EXEC_PAGE_SIZE, writing ? EXEC_WRITE : EXEC_READ))
-            return false;
-    return true;
+    return exec_space_allows(call->space, address, size, writing ? EXEC_WRITE : EXEC_READ);
 }
 
 static void written(void *argument, uint64_t address, uint64_t size)

@@ -9,16 +9,7 @@
 
 #include "base/array.h"
 #include "base/diag.h"
-
-/* CUDA's driver supplies this function to kernels. Here a condition's handle is its address. */
-#define SET_CONDITIONAL "cudaGraphSetConditional"
-static const char set_conditional_ptx[] =
-    ".version 7.0\n.target sm_70\n.address_size 64\n"
-    ".weak .func " SET_CONDITIONAL "(.param .b64 handle, .param .b32 value) {\n"
-    "  .reg .b64 %address; .reg .b32 %value;\n"
-    "  ld.param.b64 %address, [handle]; ld.param.b32 %value, [value];\n"
-    "  st.global.b32 [%address], %value; ret;\n"
-    "}\n";
+#include "soft/nested/runtime.h"
 
 struct units {
     struct exec_source *sources;
@@ -154,14 +145,14 @@ static CUresult gather(const struct image *images, size_t count, struct image_pt
     }
     if (oldest == UINT_MAX)
         return jit_log_image(log, -ENOEXEC, &error);
-    bool sets_conditions = false;
+    const char *runtime = NULL;
     for (size_t i = 0; i < count; i++) {
         if (!texts[i].text || texts[i].architecture > max_u64(device, oldest))
             continue;
         TRY(add_units(units, texts[i].text));
-        sets_conditions |= strstr(texts[i].text, SET_CONDITIONAL) != NULL;
+        runtime = runtime ? runtime : nested_ptx_for(texts[i].text);
     }
-    return sets_conditions ? add_units(units, set_conditional_ptx) : CUDA_SUCCESS;
+    return runtime ? add_units(units, runtime) : CUDA_SUCCESS;
 }
 
 static CUresult compile(const struct image *images, size_t count, struct image_ptx *texts,
@@ -172,6 +163,7 @@ static CUresult compile(const struct image *images, size_t count, struct image_p
     struct exec_error error;
     TRY(jit_log_engine(log, exec_module_load(units->sources, units->count, program, &error),
                        &error));
+    exec_module_supply(*program, nested_supplier);
     CUresult result = check_target(*program, log);
     if (result != CUDA_SUCCESS)
         exec_module_free(*program);

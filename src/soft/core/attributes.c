@@ -128,17 +128,21 @@ int attribute_value(CUdevice_attribute attribute)
     }
 }
 
+int attribute_of_device(CUdevice_attribute attribute, CUdevice device)
+{
+    if (attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)
+        return hardware_pci_bus(driver.device_index[device]);
+    if (attribute == CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID)
+        return driver.device_index[device];
+    return attribute_value(attribute);
+}
+
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     DRIVER_CALL();
     REQUIRE(pi && attrib > 0 && attrib < CU_DEVICE_ATTRIBUTE_MAX);
     REQUIRE_DEVICE(dev);
-    if (attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)
-        *pi = hardware_pci_bus(driver.device_index[dev]);
-    else if (attrib == CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID)
-        *pi = driver.device_index[dev];
-    else
-        *pi = attribute_value(attrib);
+    *pi = attribute_of_device(attrib, dev);
     return CUDA_SUCCESS;
 }
 

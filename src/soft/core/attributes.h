@@ -8,5 +8,7 @@
 #define DEVICE_LIMIT(name) ((unsigned)attribute_value(CU_DEVICE_ATTRIBUTE_##name))
 
 int attribute_value(CUdevice_attribute attribute);
+/* Also those that tell devices apart. Needs no lock. */
+int attribute_of_device(CUdevice_attribute attribute, CUdevice device);
 
 #endif

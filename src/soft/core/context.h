@@ -6,6 +6,8 @@
 
 #include "soft/core/object.h"
 
+#define CONTEXT_LIMITS (CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1)
+
 /*
  * The structure is never freed, only what it points to. So it may be kept across a wait, and a
  * thread on which a destroyed context is still current gets an error.
@@ -23,7 +25,7 @@ struct context {
     unsigned running_kernels;
     uint32_t peers; /* a bit for each device whose memory it may use */
     CUfunc_cache cache_config;
-    size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
+    size_t limits[CONTEXT_LIMITS];
 
     struct exec_space *space;
     struct store *device_memory, *managed_memory;

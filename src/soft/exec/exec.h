@@ -44,6 +44,13 @@ int exec_space_map(struct exec_space *space, uint64_t address, uint64_t size, un
  * waits briefly for running kernels, so hold no lock that their print or observer callbacks take.
  */
 void exec_space_unmap(struct exec_space *space, uint64_t address, uint64_t size);
+/* Zeroed memory outside the device's own, which kernels may read and write. 0 where there is none.
+ */
+uint64_t exec_space_allocate(struct exec_space *space, uint64_t size);
+void exec_space_free(struct exec_space *space, uint64_t address, uint64_t size);
+/* Whether a kernel could touch all of these bytes, which are more than none. */
+bool exec_space_allows(const struct exec_space *space, uint64_t address, uint64_t size,
+                       enum exec_permission permission);
 /* The size of the heap behind malloc() in kernels: 8 MiB unless set. -EBUSY once it is in use. */
 int exec_space_set_heap_size(struct exec_space *space, uint64_t size);
 /* Finds the live block from malloc() in a kernel that holds `address`, with its exact size. */
@@ -107,6 +114,8 @@ size_t exec_module_kernel_count(const struct exec_module *module);
 struct exec_kernel *exec_module_kernel(const struct exec_module *module, size_t index);
 /* NULL where there is none. */
 struct exec_kernel *exec_module_find_kernel(const struct exec_module *module, const char *name);
+/* By the address that its name has in device code. NULL where there is none. */
+struct exec_kernel *exec_module_kernel_at(const struct exec_module *module, uint64_t address);
 
 /* Kernels. They belong to their module. */
 
@@ -131,6 +140,7 @@ struct exec_resources {
     uint32_t local_bytes;  /* of the kernel's own frame, for each thread */
     uint32_t const_bytes;  /* of the module */
     uint32_t registers;    /* an estimate that never keeps a permitted block size from running */
+    bool calls_supplied;   /* whether it can reach a function of supplied.h */
 };
 
 /*
@@ -195,7 +205,9 @@ struct exec_launch {
     const atomic_bool *abort; /* may be NULL; once true, the launch ends within milliseconds */
     /* Gets the text of one printf or assertion, on several threads at once. NULL drops it. */
     void (*print)(void *user, enum exec_output output, const char *text, size_t length);
-    void *user;
+    void *user; /* also for the functions of supplied.h */
+    /* Memory that is the driver's business, and whose use an observer is not shown. */
+    uint64_t hidden_address, hidden_size;
     /* See api/observer.h. Unless NULL, a second, slower translation of the kernel runs. */
     const struct observer *observer;
     void *ticket; /* for the observer's launch_begin */

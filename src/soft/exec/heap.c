@@ -27,7 +27,7 @@ void kernel_heap_destroy(struct exec_space *space)
 {
     struct kernel_heap *heap = &space->heap;
     if (heap->address)
-        space_free(space, heap->address, heap->granules * GRANULE);
+        exec_space_free(space, heap->address, heap->granules * GRANULE);
     free(heap->sizes);
     pthread_mutex_destroy(&heap->lock);
 }
@@ -53,7 +53,7 @@ static bool open_heap(struct exec_space *space)
     free(heap->sizes);
     heap->sizes = calloc(heap->granules, sizeof *heap->sizes);
     if (heap->sizes)
-        heap->address = space_allocate(space, heap->granules * GRANULE);
+        heap->address = exec_space_allocate(space, heap->granules * GRANULE);
     return heap->address != 0;
 }
 

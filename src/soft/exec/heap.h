@@ -9,6 +9,9 @@
 
 #include "soft/exec/exec.h"
 
+/* What malloc() gives unless more is asked for. */
+#define KERNEL_HEAP_ALIGNMENT 16
+
 struct kernel_heap {
     pthread_mutex_t lock;
     uint64_t address; /* 0 until the first allocation */

@@ -251,6 +251,18 @@ struct exec_kernel *exec_module_find_kernel(const struct exec_module *module, co
     return symbol ? symbol->kernel : NULL;
 }
 
+struct exec_kernel *exec_module_kernel_at(const struct exec_module *module, uint64_t address)
+{
+    uint64_t index = (address - CODE_WINDOW) / FUNCTION_SPACING - 1;
+    const struct symbol *symbol = index < module->symbol_count ? module->symbols[index] : NULL;
+    return symbol && symbol->info.address == address ? symbol->kernel : NULL;
+}
+
+void exec_module_supply(struct exec_module *module, exec_supplier *supplier)
+{
+    module->supplier = supplier;
+}
+
 size_t exec_module_kernel_count(const struct exec_module *module)
 {
     return module->kernel_count;

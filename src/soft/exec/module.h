@@ -44,6 +44,7 @@ struct exec_module {
     uint64_t segment_sizes[EXEC_SEGMENT_COUNT], segment_alignments[EXEC_SEGMENT_COUNT];
     uint64_t const_bytes;
     bool placed;
+    exec_supplier *supplier;
     struct stash stash;
     pthread_mutex_t translation_lock;
 };

@@ -7,7 +7,7 @@
 
 #include "base/map.h"
 #include "ptx/stash.h"
-#include "soft/exec/exec.h"
+#include "soft/exec/supplied.h"
 
 #define LANES EXEC_WARP_SIZE
 #define ALL_LANES UINT32_MAX
@@ -114,6 +114,7 @@ struct call {
     const struct function *callee; /* NULL where the first input holds its address */
     struct span *actuals;          /* the arguments, then the results */
     uint32_t param_count, result_count;
+    const struct exec_supplied *supplied; /* in the place of a callee */
 };
 
 struct jump_table {
@@ -129,6 +130,7 @@ struct program {
     uint32_t shared_bytes;
     uint32_t dynamic_shared_offset;
     bool uses_reserved_shared;
+    bool calls_supplied;
     bool polls; /* whether it may wait for other blocks */
     struct stash stash;
 };

@@ -97,6 +97,18 @@ void exec_space_unmap(struct exec_space *space, uint64_t address, uint64_t size)
     pthread_mutex_unlock(&space->unmap_lock);
 }
 
+bool exec_space_allows(const struct exec_space *space, uint64_t address, uint64_t size,
+                       enum exec_permission permission)
+{
+    if (address >= ADDRESS_LIMIT || size > ADDRESS_LIMIT - address)
+        return false;
+    uint64_t last_page = (address + size - 1) / EXEC_PAGE_SIZE;
+    for (uint64_t page = address / EXEC_PAGE_SIZE; page <= last_page; page++)
+        if (!space_allows(space, page * EXEC_PAGE_SIZE, permission))
+            return false;
+    return true;
+}
+
 unsigned space_enter(struct exec_space *space)
 {
     for (;;) {
@@ -115,7 +127,7 @@ void space_leave(struct exec_space *space, unsigned phase)
         futex_wake_all(visitors);
 }
 
-uint64_t space_allocate(struct exec_space *space, uint64_t size)
+uint64_t exec_space_allocate(struct exec_space *space, uint64_t size)
 {
     void *memory = map_zeros(size);
     if (memory && exec_space_map(space, (uintptr_t)memory, size, EXEC_READ | EXEC_WRITE)) {
@@ -125,7 +137,7 @@ uint64_t space_allocate(struct exec_space *space, uint64_t size)
     return (uintptr_t)memory;
 }
 
-void space_free(struct exec_space *space, uint64_t address, uint64_t size)
+void exec_space_free(struct exec_space *space, uint64_t address, uint64_t size)
 {
     exec_space_unmap(space, address, size);
     munmap((void *)address, size);

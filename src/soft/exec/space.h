@@ -57,8 +57,4 @@ static inline unsigned space_checkpoint(struct exec_space *space, unsigned phase
 /* Copies the description, since another thread may destroy it. */
 bool space_find_texture(struct exec_space *space, uint64_t handle, struct exec_texture *texture);
 
-/* Zeroed memory of the engine's own that kernels may read and write. 0 where there is none. */
-uint64_t space_allocate(struct exec_space *space, uint64_t size);
-void space_free(struct exec_space *space, uint64_t address, uint64_t size);
-
 #endif

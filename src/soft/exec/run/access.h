@@ -33,14 +33,20 @@ bool access_resolve(struct access *access, struct warp *warp);
 void access_read(const struct access *access, uint32_t lane, void *bytes);
 void access_write(const struct access *access, uint32_t lane, const void *bytes);
 
+static inline bool access_is_hidden(const struct observed_access *access, const struct run *run)
+{
+    uint64_t address = access->addresses[first_lane(access->lanes)];
+    return (run->grid_workspace && address - run->grid_workspace < EXEC_PAGE_SIZE) ||
+           address - run->launch->hidden_address < run->launch->hidden_size;
+}
+
 /* Fills in the rest of `access`, shows it to the block's observer, and returns the lanes allowed.
  */
 static inline uint32_t access_report(struct observed_access *access, const struct op *op,
                                      const struct warp *warp, enum ptx_space space)
 {
     const struct block *block = warp->block;
-    uint64_t workspace = block->run->grid_workspace;
-    if (workspace && access->addresses[first_lane(access->lanes)] - workspace < EXEC_PAGE_SIZE)
+    if (UNLIKELY(block->run->hides) && access_is_hidden(access, block->run))
         return access->lanes;
     access->site = op->site;
     access->warp = warp->index;

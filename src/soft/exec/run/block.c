@@ -130,6 +130,8 @@ bool block_start(struct block *block, struct run *run, uint64_t number)
         warp->paths[0] =
             (struct path){warp->root.function->entry, &warp->root, warp->live, PATH_READY};
         warp->path_count = 1;
+        if (run->program->calls_supplied)
+            memset(warp->thread_words, 0, sizeof warp->thread_words);
     }
     block->observed =
         run->observed ? observer_of(block)->block_begin(run->observed, block->index) : NULL;

@@ -9,7 +9,6 @@
 #define MAX_STRING (64 * KIB)
 #define MAX_FIELD 4096
 #define MAX_OUTPUT MIB
-#define MALLOC_ALIGNMENT 16
 
 /* One thread's call. */
 struct printer {
@@ -232,7 +231,7 @@ OP_HANDLER(op_malloc)
     struct exec_space *space = warp->block->run->launch->space;
     for_each_lane (lane, warp->active) {
         uint64_t size = op_input(op, regs, 0, lane);
-        uint64_t alignment = op->ins > 1 ? op_input(op, regs, 1, lane) : MALLOC_ALIGNMENT;
+        uint64_t alignment = op->ins > 1 ? op_input(op, regs, 1, lane) : KERNEL_HEAP_ALIGNMENT;
         bool is_power_of_two = alignment && !(alignment & (alignment - 1));
         slot_write(regs, op->slots[0], lane,
                    is_power_of_two ? kernel_heap_allocate(space, size, alignment) : 0);

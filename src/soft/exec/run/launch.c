@@ -62,6 +62,7 @@ static void run_observed(struct exec_pool *pool, struct run *run)
     };
     memcpy(description.grid, launch->grid, sizeof description.grid);
     memcpy(description.block, launch->block, sizeof description.block);
+    run->hides = run->grid_workspace || launch->hidden_size;
     run->observed = launch->observer->launch_begin(launch->ticket, &description);
     pool_run(pool, run);
     if (run->observed)
@@ -73,7 +74,7 @@ static void run_grid(struct exec_pool *pool, struct run *run)
     const struct exec_launch *launch = run->launch;
     if (launch->cooperative) {
         /* Cooperative groups keep the grid's barrier there. */
-        run->grid_workspace = space_allocate(launch->space, EXEC_PAGE_SIZE);
+        run->grid_workspace = exec_space_allocate(launch->space, EXEC_PAGE_SIZE);
         if (!run->grid_workspace) {
             run_fail(run, EXEC_OUT_OF_MEMORY, "the host has no memory for the grid's barrier");
             return;
@@ -84,7 +85,7 @@ static void run_grid(struct exec_pool *pool, struct run *run)
     else
         pool_run(pool, run);
     if (launch->cooperative)
-        space_free(launch->space, run->grid_workspace, EXEC_PAGE_SIZE);
+        exec_space_free(launch->space, run->grid_workspace, EXEC_PAGE_SIZE);
 }
 
 enum exec_status exec_run(struct exec_pool *pool, const struct exec_launch *launch,

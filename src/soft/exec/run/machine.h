@@ -91,6 +91,7 @@ struct warp {
     struct buffer local;
     struct frame root;
     struct path paths[LANES];
+    uint32_t thread_words[LANES]; /* for the functions of supplied.h */
 };
 
 struct barrier {
@@ -130,6 +131,7 @@ struct run {
     uint64_t block_count, chunk;
     uint32_t thread_count, warp_count, shared_bytes, param_bytes;
     uint64_t grid_workspace;
+    bool hides; /* whether the observer is spared some memory: that, or the launch's hidden part */
     void *observed; /* the observer's, or NULL */
     struct exec_fault *fault;
     atomic_bool stopped; /* whoever sets it fills `fault` */

@@ -71,9 +71,13 @@ op_handler op_special; /* -> the value that the mode names */
 op_handler op_param; /* -> `transfer.element` bytes of the kernel's parameters, at `with.offset` */
 
 /* What NVIDIA's driver links in. */
-op_handler op_printf; /* format, arguments -> count */
-op_handler op_assert; /* message, file, line, function */
-op_handler op_malloc; /* size, alignment -> address */
-op_handler op_free;   /* address */
+op_handler op_printf;   /* format, arguments -> count */
+op_handler op_assert;   /* message, file, line, function */
+op_handler op_malloc;   /* size, alignment -> address */
+op_handler op_free;     /* address */
+op_handler op_supplied; /* a `call` of one of supplied.h, with its arguments in local memory */
+
+/* The size of a parameter that supplied.h describes by this letter. */
+uint32_t supplied_bytes(char letter);
 
 #endif

@@ -114,8 +114,8 @@ static void call_builtin(struct builder *b, const struct symbol *symbol, const s
         builtin++;
     if (builtin == builtins + ARRAY_SIZE(builtins)) {
         invalid(b,
-                "'%s' is not defined. Link the module with the PTX that defines it; the software "
-                "device has no device runtime for launches from kernels",
+                "'%s' is not defined, and the software device does not supply it. Link the module "
+                "with the PTX that defines it",
                 symbol->info.name);
         return;
     }
@@ -134,6 +134,20 @@ static void call_builtin(struct builder *b, const struct symbol *symbol, const s
         store_word(b, call->actuals[call->param_count].offset, emission.outs[0]);
 }
 
+static void call_supplied(struct builder *b, const struct symbol *symbol, struct call *call)
+{
+    const struct exec_supplied *supplied = call->supplied;
+    bool fits = call->param_count == strlen(supplied->params) && call->result_count <= 1;
+    for (uint32_t i = 0; fits && i < call->param_count; i++)
+        fits = call->actuals[i].size >= supplied_bytes(supplied->params[i]);
+    if (!fits) {
+        invalid(b, "'%s' is called with the wrong signature", symbol->info.name);
+        return;
+    }
+    b->translation->program->calls_supplied = true;
+    EMIT(b, .run = op_supplied, .with.data = call);
+}
+
 static void emit_call(struct builder *b, const struct ptx_operand *target, struct call *call)
 {
     struct emission emission = {.run = op_call, .flags = NODE_WAITS, .with.data = call};
@@ -143,12 +157,14 @@ static void emit_call(struct builder *b, const struct ptx_operand *target, struc
         emit(b, &emission);
         return;
     }
-    const struct symbol *symbol =
-        target->kind != PTX_OPERAND_NAME
-            ? NULL
-            : module_resolve(b->translation->module, b->symbol->unit, target->name);
+    const struct exec_module *module = b->translation->module;
+    const struct symbol *symbol = target->kind != PTX_OPERAND_NAME
+                                      ? NULL
+                                      : module_resolve(module, b->symbol->unit, target->name);
     if (!symbol || !symbol->function || symbol->function->is_kernel) {
         invalid(b, "'%.*s' is not a function", PTX_TEXT(target->source));
+    } else if (module->supplier && (call->supplied = module->supplier(symbol->info.name))) {
+        call_supplied(b, symbol, call);
     } else if (!symbol->defined) {
         call_builtin(b, symbol, call);
     } else {
@@ -179,7 +195,8 @@ void lower_call(struct builder *b, int unused)
     struct span *actuals = keep(b, (arguments->count + results->count) * sizeof *actuals);
     if (!call || !actuals)
         return;
-    *call = (struct call){NULL, actuals, arguments->count, results->count};
+    *call = (struct call){
+        .actuals = actuals, .param_count = arguments->count, .result_count = results->count};
     for (uint32_t i = 0; i < arguments->count; i++)
         actuals[i] = place_actual(b, &arguments->items[i], true);
     for (uint32_t i = 0; i < results->count; i++)
