@@ -17,7 +17,8 @@ kerf_library(exec SOURCES ${sources} LIBS ptx base m)
 target_compile_options(exec PRIVATE ${arithmetic})
 
 foreach(variant IN LISTS variants)
-  add_library(exec_${variant} OBJECT lanes/compute.c lanes/memory.c lanes/texels.c)
+  add_library(exec_${variant} OBJECT
+    lanes/compute.c lanes/matrix.c lanes/memory.c lanes/texels.c)
   target_compile_definitions(exec_${variant} PRIVATE VARIANT=${variant})
   target_compile_options(exec_${variant} PRIVATE ${arithmetic} ${flags_${variant}} ${vectorize})
   target_sources(exec PRIVATE $<TARGET_OBJECTS:exec_${variant}>)

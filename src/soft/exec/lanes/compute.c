@@ -156,6 +156,7 @@ static void shuffle(struct exchange *exchange)
 
 extern const struct memory_kit VARIANT_NAME(memory_kit);
 texel_sampler VARIANT_NAME(sample_texels);
+op_handler VARIANT_NAME(matrix_product);
 
 const struct lane_kit VARIANT_NAME(lane_kit) = {
 #define X(name, ...) [LANE_##name] = run_##name,
@@ -167,4 +168,5 @@ const struct lane_kit VARIANT_NAME(lane_kit) = {
     .merge = merge,
     .shuffle = shuffle,
     .sample = VARIANT_NAME(sample_texels),
+    .matrix_product = VARIANT_NAME(matrix_product),
 };

@@ -60,6 +60,8 @@ struct lane_kit {
     void (*merge)(void *to, const void *from, enum width width, uint32_t lanes);
     exchange_function *shuffle;
     texel_sampler *sample;
+    /* The registers of a, b and c -> those of d. `with.data` is a matrix_product. */
+    op_handler *matrix_product;
 };
 
 /* The best kit for this processor, or the one that KERF_SOFT_VECTORS names. Any thread. */

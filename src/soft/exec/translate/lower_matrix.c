@@ -1,7 +1,7 @@
 /* mma, wmma, and the moves of 8 x 8 matrices. Loads and stores become ordinary ones. */
 #include <fenv.h>
 
-#include "soft/exec/run/matrix.h"
+#include "soft/exec/lanes/matrix.h"
 #include "soft/exec/translate/lower.h"
 
 #define FACTOR_TYPES                                                                               \
@@ -83,7 +83,7 @@ static void lower_product(struct builder *b, int is_wmma)
         return;
     take_product(b, product, is_wmma);
     emit_convergence(b);
-    struct emission emission = {.run = op_matrix_product, .with.data = product};
+    struct emission emission = {.run = b->translation->kit->matrix_product, .with.data = product};
     const struct fragment *sources[] = {&product->a, &product->b, &product->c}, *d = &product->d;
     value *in = emission.ins;
     for (uint32_t i = 0; i < ARRAY_SIZE(sources); i++)

@@ -4,8 +4,8 @@
  * a run of neighbouring elements. A lane's runs go down the tiles first, then across. B is held
  * transposed.
  */
-#ifndef KERF_SOFT_EXEC_RUN_MATRIX_H
-#define KERF_SOFT_EXEC_RUN_MATRIX_H
+#ifndef KERF_SOFT_EXEC_LANES_MATRIX_H
+#define KERF_SOFT_EXEC_LANES_MATRIX_H
 
 #include "ptx/ptx.h"
 #include "soft/exec/program.h"
@@ -13,7 +13,6 @@
 #define TILE_ROWS 8
 #define LANES_PER_ROW 4
 #define MATRIX_MAX_ELEMENTS 4096
-#define MATRIX_MAX_RESULTS 256
 
 struct fragment {
     enum ptx_type type;
@@ -50,8 +49,5 @@ struct matrix_product {
     bool counts_differences; /* .xor.popc; .and.popc is an ordinary product */
     int rounding;            /* of fenv.h, for f64 */
 };
-
-/* The registers of a, b and c -> those of d. `with.data` is a matrix_product. */
-op_handler op_matrix_product;
 
 #endif
