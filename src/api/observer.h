@@ -61,6 +61,8 @@ struct observed_access {
     enum observed_operation operation;
     /* Volatile, or with a memory order. */
     bool strong;
+    /* A plain read, whose result the device can follow: see observed_block. */
+    bool followed;
     /* For each of the 32 lanes. Shared and local addresses count from the start of their space. */
     const uint64_t *addresses;
     /* Local: a lane may touch [local_start, local_end), its live stack frames. */
@@ -98,6 +100,21 @@ struct observed_warp_sync {
 struct observed_block {
     /* While set, the device need not show a read of shared memory that is aligned and in bounds. */
     bool ignores_shared_reads;
+    /*
+     * The observer may set this in a `followed` access to unwritten shared memory, and allow no
+     * lanes. The device then shows that access again, and for the rest of the block calls `use` for
+     * what such reads take from the bytes whose flag in `shared_written` is 0.
+     */
+    bool follows_values;
+    uint8_t *shared_written;
+};
+
+/* A value from unwritten shared memory decides a branch or an address, or leaves the block. */
+struct observed_use {
+    observed_site site;
+    /* The read that it comes from. The thread is its number in the block. */
+    observed_site read_site;
+    uint32_t thread, address, size;
 };
 
 struct observer {
@@ -114,6 +131,7 @@ struct observer {
      * others read zeros and write nothing, and the kernel runs on.
      */
     uint32_t (*access)(void *block, const struct observed_access *access);
+    void (*use)(void *block, const struct observed_use *use);
     void (*arrive)(void *block, const struct observed_arrival *arrival);
     /* The barrier opens for all who arrived. */
     void (*release)(void *block, uint32_t barrier);

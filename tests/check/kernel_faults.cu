@@ -352,6 +352,75 @@ CASE(unwritten_shared)
     stage<<<1, 64, 64 * sizeof(int)>>>(Memory<>(64), 64 - bug, 63);
 }
 
+enum Route {
+    SELECTED,
+    SHUFFLED,
+    COPIED,
+    CALLED,
+    BRANCHED,
+    INDEXED,
+    PRINTED,
+};
+
+__device__ __noinline__ int second_of(int first, int second, volatile int *room)
+{
+    *room = first;
+    return second + 1;
+}
+
+/* Every thread reads a word, of which the first 16 are written. Only the first `kept` use theirs.
+ */
+template <Route route> __global__ void discard(int *out, unsigned kept)
+{
+    volatile int *tile = dynamic_shared;
+    unsigned own = threadIdx.x;
+    if (own < 16)
+        tile[own] = 0;
+    __syncthreads();
+    int value = tile[own]; // at unwritten_value
+    if (route == SELECTED) {
+        out[own] = own < kept ? value * 3 : 7;
+        return;
+    }
+    if (route == SHUFFLED) {
+        value = __shfl_xor_sync(~0U, value, 31);
+        own = 31 - own;
+    } else if (route == COPIED) {
+        tile[63 - own] = value;
+        __syncthreads();
+        value = tile[32 + own];
+        own = 31 - own;
+    } else if (route == CALLED) {
+        int room;
+        value = second_of(tile[31], value, &room);
+    }
+    if (own >= kept)
+        return;
+    if (route == BRANCHED && value == 12345)
+        __nanosleep(1);
+    if (route == PRINTED)
+        printf("%.0d", value & out[0]);
+    if (route == INDEXED)
+        out[value & 1] = 1;
+    if (route < BRANCHED)
+        out[own] = value;
+}
+
+#define DISCARDING_CASE(name, route)                                                               \
+    CASE(name)                                                                                     \
+    {                                                                                              \
+        Memory<> out(32);                                                                          \
+        CHECK(cudaMemset(out, 0, sizeof(int)));                                                    \
+        discard<route><<<2, 32, 64 * sizeof(int)>>>(out, 16 + bug);                                \
+    }
+DISCARDING_CASE(unwritten_value_selected, SELECTED)
+DISCARDING_CASE(unwritten_value_shuffled, SHUFFLED)
+DISCARDING_CASE(unwritten_value_copied, COPIED)
+DISCARDING_CASE(unwritten_value_called, CALLED)
+DISCARDING_CASE(unwritten_value_branched, BRANCHED)
+DISCARDING_CASE(unwritten_value_indexed, INDEXED)
+DISCARDING_CASE(unwritten_value_printed, PRINTED)
+
 __global__ void count_in_shared(int *out, bool clears)
 {
     if (clears)

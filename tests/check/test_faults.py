@@ -26,11 +26,14 @@ class Fault:
     # Other kinds of finding that follow from the fault.
     also: tuple = ()
     program: Path = KERNEL_FAULTS
+    # What marks its lines, where several faults share them.
+    mark: str = ""
 
     def marked_lines(self):
         source = (SOURCES / f"{self.program.name}.cu").read_text().splitlines()
         marks = [line.partition("// at ")[2].split() for line in source]
-        return {number for number, names in enumerate(marks, 1) if self.name in names}
+        own = {self.name, self.mark}
+        return {number for number, names in enumerate(marks, 1) if own & set(names)}
 
     def names_the_place(self, finding):
         """The kernel's line, both lines of a race, or else a line of the host's stack."""
@@ -145,6 +148,15 @@ EXACT_FAULTS = [
     in_kernel("unwritten_after_copy", UNWRITTEN, thread=x(31), count=1),
     in_kernel("unwritten_pool_reuse", UNWRITTEN, count=32),
     in_kernel("unwritten_shared", UNWRITTEN, space="shared", offset=252),
+    *(
+        Fault(
+            f"unwritten_value_{route}",
+            UNWRITTEN,
+            {"offset": 64, "thread": x(16), "count": 2},
+            mark="unwritten_value",
+        )
+        for route in ("selected", "shuffled", "copied", "called", "branched", "indexed", "printed")
+    ),
     in_kernel("unwritten_shared_counter", UNWRITTEN, space="shared", access="atomic"),
     in_kernel("shared_write_past_end", OUT, space="shared", thread=x(63)),
     in_kernel("shared_read_before_start", OUT, space="shared", access="read"),

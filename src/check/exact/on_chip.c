@@ -56,10 +56,11 @@ static inline uint32_t follow_writes(uint8_t *written, const uint64_t *addresses
     return unwritten;
 }
 
-static void check_written(struct watched_block *block, const struct observed_access *access,
+/* False where the device must show the access again, now that it is to follow values. */
+static bool check_written(struct watched_block *block, const struct observed_access *access,
                           uint32_t lanes)
 {
-    uint8_t *written = block->shared_written;
+    uint8_t *written = block->observed.shared_written;
     const uint64_t *addresses = access->addresses;
     /* Cooperative groups set up their barriers bit by bit, with atomics that release.
      */
@@ -69,7 +70,35 @@ static void check_written(struct watched_block *block, const struct observed_acc
     uint32_t unwritten = access->size == sizeof(uint32_t)
                              ? follow_writes(written, addresses, lanes, operation, sizeof(uint32_t))
                              : follow_writes(written, addresses, lanes, operation, access->size);
+    if (!unwritten || (access->followed && block->observed.follows_values))
+        return true;
+    if (access->followed && lanes == access->lanes) {
+        block->observed.follows_values = true;
+        return false;
+    }
     report(block, FINDING_UNINITIALISED_READ, access, unwritten, 0, block->shared_bytes);
+    return true;
+}
+
+void watch_use(void *state, const struct observed_use *use)
+{
+    const struct watched_block *block = state;
+    const struct observed_launch *launch = block->launch->observed;
+    struct finding finding =
+        watch_finding(block, FINDING_UNINITIALISED_READ, use->read_site,
+                      use->thread / OBSERVED_LANES, 1u << use->thread % OBSERVED_LANES);
+    finding.actor.operation = OBSERVED_READ;
+    finding.has_address = true;
+    finding.space = OBSERVED_SHARED;
+    finding.address = use->address;
+    finding.size = use->size;
+    finding.object = (struct block){.kind = BLOCK_SHARED, .size = block->shared_bytes};
+    struct observed_place place = launch->locate(launch, use->site);
+    finding_report(&finding,
+                   "shared read of %u bytes at 0x%x uses uninitialised memory, and %sline %u acts "
+                   "on the value",
+                   use->size, use->address, place.file ? "" : "PTX ",
+                   place.file ? place.line : place.ptx_line);
 }
 
 VECTORISED uint32_t watch_shared(struct watched_block *block, const struct observed_access *access,
@@ -81,9 +110,9 @@ VECTORISED uint32_t watch_shared(struct watched_block *block, const struct obser
     if (!block->shared_all_written) {
         if (access->operation == OBSERVED_WRITE && lanes == ALL_LANES &&
             lanes_adjoin(addresses, access->size))
-            memset(block->shared_written + addresses[0], 1, access->size * OBSERVED_LANES);
-        else
-            check_written(block, access, lanes);
+            memset(block->observed.shared_written + addresses[0], 1, access->size * OBSERVED_LANES);
+        else if (!check_written(block, access, lanes))
+            return 0;
     }
     if (block->races.cells)
         races_access(block, access, lanes);

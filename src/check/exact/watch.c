@@ -68,7 +68,7 @@ static void *begin_launch(void *ticket, const struct observed_launch *observed)
 static void free_block(struct watched_block *block)
 {
     races_release(&block->races);
-    free(block->shared_written);
+    free(block->observed.shared_written);
     free(block);
 }
 
@@ -99,7 +99,7 @@ static struct watched_block *new_block(struct watched_launch *launch)
     uint32_t shared_bytes = block->shared_bytes = launch->observed->shared_bytes;
     bool ready = true;
     if (shared_bytes && checker_wants(CHECK_UNINITIALISED))
-        ready = (block->shared_written = malloc(shared_bytes)) != NULL;
+        ready = (block->observed.shared_written = malloc(shared_bytes)) != NULL;
     if (ready && shared_bytes && checker_wants(CHECK_RACES))
         ready = races_init(&block->races, shared_bytes);
     if (ready)
@@ -143,9 +143,10 @@ static void *begin_block(void *state, const uint32_t index[3])
     if (!block)
         return run_unchecked(launch->observed);
     memcpy(block->index, index, sizeof block->index);
-    if (block->shared_written)
-        memset(block->shared_written, 0, block->shared_bytes);
-    set_all_written(block, !block->shared_written);
+    if (block->observed.shared_written)
+        memset(block->observed.shared_written, 0, block->shared_bytes);
+    set_all_written(block, !block->observed.shared_written);
+    block->observed.follows_values = false;
     block->just_fenced = 0;
     races_begin_block(&block->races);
     barriers_begin_block(block);
@@ -217,7 +218,7 @@ static void on_release(void *state, uint32_t barrier)
     struct watched_block *block = state;
     races_barrier(&block->races, barriers_release(block, barrier));
     if (!block->shared_all_written)
-        set_all_written(block, !memchr(block->shared_written, 0, block->shared_bytes));
+        set_all_written(block, !memchr(block->observed.shared_written, 0, block->shared_bytes));
 }
 
 static void on_warp_sync(void *state, const struct observed_warp_sync *sync)
@@ -241,6 +242,7 @@ const struct observer exact_kernel_observer = {
     .block_begin = begin_block,
     .block_end = end_block,
     .access = on_access,
+    .use = watch_use,
     .arrive = on_arrive,
     .release = on_release,
     .warp_sync = on_warp_sync,

@@ -43,9 +43,7 @@ struct watched_block {
     /* Where each instruction last found valid global memory, by its site. */
     struct kerf_span known[KNOWN_SPANS];
 
-    /* A flag for each byte of shared memory. NULL where that is not checked. */
-    uint8_t *shared_written;
-    /* Also set where it is not checked. */
+    /* Also set where that is not checked, and there are no flags. */
     bool shared_all_written;
     /* The warps that have fenced since they last used shared memory. */
     uint32_t just_fenced;
@@ -81,6 +79,8 @@ uint32_t watch_shared(struct watched_block *block, const struct observed_access 
                       const uint64_t *addresses);
 uint32_t watch_local(struct watched_block *block, const struct observed_access *access,
                      const uint64_t *addresses);
+
+void watch_use(void *block, const struct observed_use *use);
 
 /* Whether all 32 accesses are aligned and in [start, end). No branches, so that it vectorises. */
 static inline bool lanes_fit(const uint64_t *addresses, uint32_t size, uint64_t start, uint64_t end)

@@ -61,7 +61,18 @@ struct transfer {
     uint8_t count;
     bool strong : 1;
     bool unobserved : 1;
-    uint8_t variant : 6; /* which atomic operation, say */
+    bool followed : 1;   /* see observed_access */
+    uint8_t variant : 5; /* which atomic operation, say */
+};
+
+/* What an operation does with its inputs, for run/doubts.h. */
+enum flow {
+    FLOW_USE,
+    FLOW_LANEWISE, /* each lane's results come from that lane's inputs alone */
+    FLOW_SELECT,
+    FLOW_AND, /* of predicates, like the next */
+    FLOW_OR,
+    FLOW_TRANSFER, /* a load or a store */
 };
 
 union op_argument {
@@ -87,6 +98,7 @@ struct op {
     const uint32_t *slots; /* the results, then the inputs */
     uint8_t outs, ins;
     uint8_t merge; /* the width of `out` where inactive lanes must keep their value */
+    uint8_t flow;
 };
 
 /* Bytes of a frame's local memory. */

@@ -5,6 +5,7 @@
  */
 #include "soft/exec/lanes/vector.h"
 #include "soft/exec/run/access.h"
+#include "soft/exec/run/doubts.h"
 
 #define HALF (LANES / 2)
 #define HALF_MASK UINT32_C(0xffff)
@@ -346,6 +347,13 @@ LANE_INLINE void widen(u64 *restrict to, const char *regs, u32 slot, u64 offset)
             to[lane] = ((const u32 *)from)[lane] + (u32)offset;
 }
 
+/* `next` follows an access that ran in another way than the kit's, unless it must run again. */
+static const struct op *after_detour(const struct op *op, struct warp *warp, const struct op *next)
+{
+    const struct observed_block *observed = warp->block->observed;
+    return next && observed->follows_values && !warp->block->doubts ? doubts_begin(op, warp) : next;
+}
+
 static OP_HANDLER(observe_next)
 {
     const struct op *next = op + 1;
@@ -366,7 +374,7 @@ static OP_HANDLER(observe_next)
         for_each_lane (lane, warp->active)
             bits |= addresses[lane];
         if (bits >> SPACE_ADDRESS_BITS)
-            return access_observed_instead(next, regs, warp);
+            return after_detour(op, warp, access_observed_instead(next, regs, warp));
     }
     bool has_values = transfer.space == PTX_SHARED && !next->outs && transfer.count == 1;
     if (has_values)
@@ -379,8 +387,9 @@ static OP_HANDLER(observe_next)
         .values = has_values ? values : NULL,
     };
     u32 allowed = access_report(&access, next, warp, transfer.space);
-    return LIKELY(allowed == warp->active) ? next
-                                           : access_vetoed_instead(next, regs, warp, allowed);
+    return LIKELY(allowed == warp->active)
+               ? next
+               : after_detour(op, warp, access_vetoed_instead(next, regs, warp, allowed));
 }
 
 #define ALL_SIZES(name) name##1, name##2, name##4, name##8, name##16, name##_word4, name##_word8

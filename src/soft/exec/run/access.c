@@ -29,8 +29,7 @@ void access_begin(struct access *access, const struct op *op, const char *regs,
             access->addresses[lane] = (uint32_t)(((const uint32_t *)bases)[lane] + offset);
 }
 
-/* The space that a generic address lies in. It becomes an offset into that space. */
-static enum ptx_space narrow(uint64_t *address)
+enum ptx_space access_narrow(uint64_t *address)
 {
     uint64_t window = *address & ~(uint64_t)UINT32_MAX;
     if (window != SHARED_WINDOW && window != LOCAL_WINDOW && window != PARAM_WINDOW)
@@ -133,7 +132,7 @@ bool access_resolve(struct access *access, struct warp *warp)
         lanes[access->space] = access->lanes;
     else
         for_each_lane (lane, access->lanes)
-            lanes[narrow(&access->addresses[lane])] |= LANE_BIT(lane);
+            lanes[access_narrow(&access->addresses[lane])] |= LANE_BIT(lane);
     return resolve_in(access, warp, PTX_GLOBAL, lanes[PTX_GLOBAL]) &&
            resolve_in(access, warp, PTX_SHARED, lanes[PTX_SHARED]) &&
            resolve_in(access, warp, PTX_LOCAL, lanes[PTX_LOCAL]) &&
@@ -181,7 +180,7 @@ void access_write(const struct access *access, uint32_t lane, const void *bytes)
 
 bool access_peek(const struct warp *warp, uint32_t lane, uint64_t address, void *bytes, size_t size)
 {
-    enum ptx_space space = narrow(&address);
+    enum ptx_space space = access_narrow(&address);
     for (size_t i = 0; i < size; i++) {
         const char *byte = find(warp, space, lane, address + i, 1, EXEC_READ);
         if (!byte)

@@ -24,6 +24,9 @@ struct access {
     uint32_t shared_lanes, local_lanes;
 };
 
+/* The space that a generic address lies in. It becomes an offset into that space. */
+enum ptx_space access_narrow(uint64_t *address);
+
 /* Starts an access of the active lanes, with the addresses in the input `index`, plus `offset`. */
 void access_begin(struct access *access, const struct op *op, const char *regs,
                   const struct warp *warp, uint32_t index, uint64_t offset);
@@ -54,6 +57,7 @@ static inline uint32_t access_report(struct observed_access *access, const struc
                     : space == PTX_LOCAL ? OBSERVED_LOCAL
                                          : OBSERVED_GLOBAL;
     access->strong = op->mode.transfer.strong;
+    access->followed = op->mode.transfer.followed;
     access->local_end = warp->frame->local_end;
     return access->lanes & observer_of(block)->access(block->observed, access);
 }

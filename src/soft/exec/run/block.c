@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "soft/exec/run/machine.h"
+#include "soft/exec/run/doubts.h"
 
 #define VECTOR_ALIGNMENT 64
 
@@ -142,6 +142,8 @@ bool block_start(struct block *block, struct run *run, uint64_t number)
 
 void block_finish(struct block *block)
 {
+    if (block->doubts)
+        doubts_end(block);
     if (block->observed)
         observer_of(block)->block_end(block->observed);
     if (block->live_warps)

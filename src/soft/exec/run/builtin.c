@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "soft/exec/run/access.h"
+#include "soft/exec/run/doubts.h"
 #include "soft/exec/run/ops.h"
 
 /* Bounds on what one call can make the host do. */
@@ -14,6 +15,7 @@
 struct printer {
     struct warp *warp;
     uint32_t lane;
+    const struct op *op;
     uint64_t arguments;
     uint32_t argument_count;
     bool failed;
@@ -51,6 +53,8 @@ static uint64_t next_argument(struct printer *printer, size_t size)
     uint64_t value = 0;
     printer->arguments = align_up(printer->arguments, size);
     fetch(printer, printer->arguments, &value, size);
+    if (printer->warp->block->doubts)
+        doubts_use_memory(printer->op, printer->warp, printer->lane, printer->arguments);
     printer->arguments += size;
     printer->argument_count++;
     return value;
@@ -176,7 +180,7 @@ static bool finish(struct printer *printer, const struct op *op, enum exec_outpu
 OP_HANDLER(op_printf)
 {
     for_each_lane (lane, warp->active) {
-        struct printer printer = {warp, lane, .arguments = op_input(op, regs, 1, lane)};
+        struct printer printer = {warp, lane, op, .arguments = op_input(op, regs, 1, lane)};
         uint64_t address = op_input(op, regs, 0, lane);
         char *format = address ? fetch_string(&printer, address, MAX_STRING) : NULL;
         printer.out = format ? open_memstream(&printer.text, &printer.length) : NULL;

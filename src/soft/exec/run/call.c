@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "soft/exec/run/machine.h"
+#include "soft/exec/run/doubts.h"
 #include "soft/exec/run/ops.h"
 
 #define MAX_FRAME_BYTES_PER_BLOCK (512 * MIB)
@@ -63,11 +63,14 @@ static void copy_spans(struct warp *warp, uint32_t lanes, uint32_t count, const 
 {
     for (uint32_t i = 0; i < count; i++) {
         uint32_t size = min_u64(to_spans[i].size, from_spans[i].size);
-        for (uint32_t done = 0; done < size; done += sizeof(uint32_t))
-            warp->block->run->kit->merge(
-                local_word(warp, to->local_base + to_spans[i].offset + done, 0),
-                local_word(warp, from->local_base + from_spans[i].offset + done, 0), WIDTH_NARROW,
-                lanes);
+        for (uint32_t done = 0; done < size; done += sizeof(uint32_t)) {
+            uint32_t target = to->local_base + to_spans[i].offset + done;
+            uint32_t source = from->local_base + from_spans[i].offset + done;
+            warp->block->run->kit->merge(local_word(warp, target, 0), local_word(warp, source, 0),
+                                         WIDTH_NARROW, lanes);
+            if (UNLIKELY(warp->block->doubts))
+                doubts_pass(warp, lanes, target, source);
+        }
     }
 }
 

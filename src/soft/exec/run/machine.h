@@ -81,6 +81,7 @@ struct warp {
     const struct exec_space *space;
     struct frame *frame; /* of the running lanes */
     struct block *block;
+    const struct op *resume; /* where the running lanes go on, once the block has doubts */
     uint32_t index;
     uint32_t meeting;    /* the lanes in PATH_MEETING */
     uint32_t at_barrier; /* the lanes in PATH_BARRIER */
@@ -108,7 +109,8 @@ struct block {
     alignas(64) uint64_t scratch[LANES];
     alignas(64) char staged[LANES * 16];
     struct run *run;
-    void *observed; /* the observer's, or NULL */
+    void *observed;        /* the observer's, or NULL */
+    struct doubts *doubts; /* see doubts.h; usually NULL */
     uint32_t index[3];
     uint32_t live_warps, ready_warps; /* a bit for each */
     uint32_t open_barriers;           /* a bit for each at which warps have arrived */

@@ -31,14 +31,22 @@ static void deliver(const struct op *op, char *regs, const struct warp *warp,
     kit->merge(regs + SLOT_OFFSET(op->slots[1]), &exchange->flags, WIDTH_PREDICATE, lanes);
 }
 
-OP_HANDLER(op_meet)
+bool meeting_must_wait(const struct op *op, const char *regs, const struct warp *warp)
 {
     const uint32_t *members = narrow_input(op, regs, 0);
     uint32_t absent = warp->live & ~warp->active;
     if (absent)
         for_each_lane (lane, warp->active)
             if (members[lane] & absent)
-                return warp_wait(warp, op, PATH_MEETING);
+                return true;
+    return false;
+}
+
+OP_HANDLER(op_meet)
+{
+    const uint32_t *members = narrow_input(op, regs, 0);
+    if (meeting_must_wait(op, regs, warp))
+        return warp_wait(warp, op, PATH_MEETING);
     if (UNLIKELY(warp->block->observed))
         report(op, warp, members, warp->active);
     if (!op->with.exchange)

@@ -56,6 +56,8 @@ exchange_function exchange_elect;
  * barrier, and has no results.
  */
 op_handler op_meet;
+/* Whether the running lanes name members that are elsewhere. */
+bool meeting_must_wait(const struct op *op, const char *regs, const struct warp *warp);
 
 /*
  * Lets the waiting lanes whose members are all there go on. Where the warp is `stuck`, it also lets

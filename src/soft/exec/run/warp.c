@@ -3,11 +3,13 @@
  * next. The translator orders the code so that this joins lanes where their branches meet.
  */
 #include "base/clock.h"
+#include "soft/exec/run/doubts.h"
 #include "soft/exec/run/meeting.h"
 #include "soft/exec/run/ops.h"
 
 /* The most that the hardware sleeps. */
 #define MAX_SLEEP_NS NS_PER_MS
+#define NO_JOIN ((const struct op *)UINTPTR_MAX)
 
 void warp_park(struct warp *warp, struct path path)
 {
@@ -70,6 +72,18 @@ static bool end_deferrals(struct warp *warp)
     return any;
 }
 
+/* Where the running lanes catch up with others. */
+static const struct op *next_join(const struct warp *warp)
+{
+    const struct op *stop = NO_JOIN;
+    for (uint32_t i = 0; i < warp->path_count; i++) {
+        const struct path *other = &warp->paths[i];
+        if (other->state == PATH_READY && other->frame == warp->frame && other->op < stop)
+            stop = other->op;
+    }
+    return stop;
+}
+
 static void run_path(struct warp *warp, uint32_t index)
 {
     struct path path = warp->paths[index];
@@ -77,17 +91,17 @@ static void run_path(struct warp *warp, uint32_t index)
     warp->active = path.lanes;
     warp->frame = path.frame;
     const struct lane_kit *kit = warp->block->run->kit;
-    if (path.lanes == path.frame->lanes) {
+    const struct op *reached = NULL;
+    if (UNLIKELY(warp->block->doubts))
+        warp->resume = path.op;
+    else if (path.lanes == path.frame->lanes)
         kit->run_all(path.op, path.frame->regs, warp);
-        return;
+    else
+        reached = kit->run_some(path.op, path.frame->regs, warp, next_join(warp));
+    if (UNLIKELY(warp->resume)) {
+        reached = doubts_run(warp->resume, path.frame->regs, warp, next_join(warp));
+        warp->resume = NULL;
     }
-    const struct op *stop = (const struct op *)UINTPTR_MAX;
-    for (uint32_t i = 0; i < warp->path_count; i++) {
-        const struct path *other = &warp->paths[i];
-        if (other->state == PATH_READY && other->frame == path.frame && other->op < stop)
-            stop = other->op;
-    }
-    const struct op *reached = kit->run_some(path.op, path.frame->regs, warp, stop);
     if (reached)
         warp_wait(warp, reached, PATH_READY);
 }
@@ -108,7 +122,10 @@ void warp_run(struct warp *warp)
 void warp_run_prologue(struct warp *warp, struct frame *frame)
 {
     warp->frame = frame;
-    warp->block->run->kit->run_all(frame->function->prologue, frame->regs, warp);
+    if (UNLIKELY(warp->block->doubts))
+        doubts_run(frame->function->prologue, frame->regs, warp, NO_JOIN);
+    else
+        warp->block->run->kit->run_all(frame->function->prologue, frame->regs, warp);
 }
 
 static inline const struct op *jump(const struct op *op, const struct op *target, struct warp *warp)

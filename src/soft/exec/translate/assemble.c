@@ -83,6 +83,17 @@ static void link_targets(struct assembler *as, const struct node *node, struct o
     op->with.data = table;
 }
 
+static enum flow flow_of(const struct node *node)
+{
+    if (node->lane_op == LANE_select32 || node->lane_op == LANE_select64)
+        return FLOW_SELECT;
+    if (node->lane_op == LANE_and_predicate || node->lane_op == LANE_or_predicate)
+        return node->lane_op == LANE_and_predicate ? FLOW_AND : FLOW_OR;
+    if (node->flags & NODE_TRANSFER)
+        return FLOW_TRANSFER;
+    return node->flags & NODE_PURE ? FLOW_LANEWISE : FLOW_USE;
+}
+
 static void assemble_node(struct assembler *as, const struct node *node)
 {
     struct op *op = node->flags & NODE_PROLOGUE ? as->prologue++ : as->body++;
@@ -102,6 +113,7 @@ static void assemble_node(struct assembler *as, const struct node *node)
         .slots = slots,
         .outs = node->outs,
         .ins = node->ins,
+        .flow = flow_of(node),
     };
     if (node->flags & NODE_ALL_LANES && node->outs == 1 &&
         !as->b->values[node_outs(as->b, node)[0]].fleeting)

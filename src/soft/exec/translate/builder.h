@@ -33,6 +33,7 @@ enum node_flag {
     NODE_PROLOGUE = 16,
     NODE_LABEL = 32,
     NODE_DEAD = 64,
+    NODE_TRANSFER = 128, /* a load or a store */
 };
 
 struct node {

@@ -61,6 +61,7 @@ static struct emission access_at(struct builder *b, struct address address,
     if (transfer.element * transfer.count > ACCESS_MAX_BYTES)
         unsupported(b);
     struct emission access = {.run = handler_for(b, transfer, store),
+                              .flags = NODE_TRANSFER,
                               .with.offset = address.offset,
                               .mode.transfer = transfer,
                               .ins = {address.base ? address.base : narrow_constant(b, 0)}};
@@ -68,6 +69,7 @@ static struct emission access_at(struct builder *b, struct address address,
         access.run != op_store) {
         EMIT(b, .run = b->translation->kit->memory->observe_next);
         access.mode.transfer.unobserved = true;
+        access.mode.transfer.followed = !store;
     }
     return access;
 }
@@ -88,7 +90,7 @@ void emit_load(struct builder *b, struct address address, struct transfer transf
         return;
     }
     struct emission load = access_at(b, address, transfer, false);
-    load.flags = load.run == op_load ? 0 : NODE_ALL_LANES;
+    load.flags |= load.run == op_load ? 0 : NODE_ALL_LANES;
     for (uint32_t i = 0; i < transfer.count; i++)
         values[i] = load.outs[i] = new_value(b, width);
     emit(b, &load);
