@@ -81,6 +81,8 @@ struct object {
     bool ending;
     /* For a stream: a capture began on it. */
     bool capturing;
+    /* On the client: the requests that have named the stream, and how many are known to be done. */
+    uint64_t uses, settled_uses;
     /* For a context. */
     CUdevice device;
     /* On the client: a primary one that was emptied, and has not been retained since. */

@@ -21,6 +21,8 @@ struct server {
     atomic_bool in_doubt;
     /* Some context there, for a request that needs one and has none. Under the client's lock. */
     uint64_t any_context;
+    /* When a wait for a stream last succeeded there. Under the client's lock. */
+    uint64_t settled_ns;
 };
 
 struct device {

@@ -1,6 +1,10 @@
 #include "client/streams.h"
 
+#include "base/clock.h"
 #include "client/call.h"
+
+/* How long a successful wait vouches that no other stream has failed, and that the link is up. */
+#define SETTLED_NS NS_PER_MS
 
 CUresult streams_resolve(CUstream *stream)
 {
@@ -39,6 +43,41 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
             return cuEventSynchronize(hEvent);
     }
     return send_cuStreamWaitEvent(hStream, hEvent, Flags);
+}
+
+static bool is_settled(const struct object *stream)
+{
+    const struct server *server = &client.servers[stream->server];
+    return stream->uses == stream->settled_uses && !client.objects.captures && !server->in_doubt &&
+           !server->mirrors.count && !this_thread.in_callback &&
+           clock_now_ns() - server->settled_ns < SETTLED_NS;
+}
+
+/* llama.cpp, for one, waits many times in a row for a stream that has been given nothing new. */
+CUresult cuStreamSynchronize(CUstream hStream)
+{
+    CUresult result = streams_resolve(&hStream);
+    if (result)
+        return result;
+    client_lock();
+    struct object *stream = objects_get_kind(&client.objects, KIND_STREAM, (uint64_t)hStream);
+    bool settled = stream && is_settled(stream);
+    /* Another thread's request may be counted and still be sent after this one. */
+    uint64_t covered = stream && this_thread.counted && client.threads == 1 ? stream->uses + 1 : 0;
+    client_unlock();
+    if (settled)
+        return CUDA_SUCCESS;
+
+    result = send_cuStreamSynchronize(hStream);
+    if (result || !covered)
+        return result;
+    client_lock();
+    if ((stream = objects_get_kind(&client.objects, KIND_STREAM, (uint64_t)hStream))) {
+        stream->settled_uses = covered;
+        client.servers[stream->server].settled_ns = clock_now_ns();
+    }
+    client_unlock();
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)

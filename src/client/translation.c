@@ -44,11 +44,12 @@ static uint64_t check(struct call *call, enum object_kind kind, uint64_t id, uns
     }
     if (kind_rules[kind].verbatim || (!id && (roles & HANDLE_OPT)))
         return id;
-    const struct object *object = objects_get_kind(&client.objects, kind, id);
+    struct object *object = objects_get_kind(&client.objects, kind, id);
     if (!object || ((roles & HANDLE_END) && object->parent && kind_rules[kind].lent)) {
         codec_fail(&call->codec, kind_rules[kind].error);
         return 0;
     }
+    object->uses++;
     route_to(call, object->server, kind == KIND_CONTEXT ? id : object->context);
     if (roles & HANDLE_END)
         call->ending = id;

@@ -1,4 +1,4 @@
-/* A loop whose round trips test_remote.py counts. ROUNDS says how often it runs. */
+/* Loops whose round trips test_remote.py counts. ROUNDS says how often the first one runs. */
 #include "client/scenario.h"
 
 static void ask_what_cannot_change(void)
@@ -43,4 +43,22 @@ static void copy_in_launch_a_hundred_times_and_copy_out(void **state)
     }
 }
 
+static void wait_many_times_for_each_launch(void **state)
+{
+    CUdeviceptr device = device_numbers(32, 0);
+    CUstream stream = new_stream();
+    CUevent done;
+    OK(cuEventCreate(&done, 0));
+    for (int launch = 0; launch < 20; launch++) {
+        OK(launch_add(device, 32, 1, stream));
+        OK(cuEventRecord(done, stream));
+        for (int i = 0; i < 50; i++)
+            OK(cuStreamSynchronize(stream));
+        OK(cuEventQuery(done));
+    }
+    OK(cuEventDestroy(done));
+    OK(cuStreamDestroy(stream));
+}
+
 SCENARIO_GROUP(costs, SCENARIO(copy_in_launch_a_hundred_times_and_copy_out));
+SCENARIO_GROUP(waits, SCENARIO(wait_many_times_for_each_launch));

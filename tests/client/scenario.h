@@ -22,8 +22,8 @@ struct scenario_group {
 
 #define SCENARIO(function) cmocka_unit_test_setup_teardown(function, scenario_start, scenario_stop)
 #define SCENARIO_GROUP(name, ...)                                                                  \
-    static const struct CMUnitTest tests[] = {__VA_ARGS__};                                        \
-    const struct scenario_group name##_group = {#name, tests, ARRAY_SIZE(tests)}
+    static const struct CMUnitTest name##_tests[] = {__VA_ARGS__};                                 \
+    const struct scenario_group name##_group = {#name, name##_tests, ARRAY_SIZE(name##_tests)}
 
 int scenario_start(void **state);
 int scenario_stop(void **state);
