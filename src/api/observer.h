@@ -11,6 +11,8 @@
 #include <stdint.h>
 
 #define OBSERVED_LANES 32
+/* The device rounds shared memory up to this, in its own checks and in `shared_written`. */
+#define OBSERVED_SHARED_UNIT 16
 
 /* An instruction, as a number that no other instruction of the launch has. Never 0. */
 typedef uint32_t observed_site;

@@ -421,6 +421,19 @@ DISCARDING_CASE(unwritten_value_branched, BRANCHED)
 DISCARDING_CASE(unwritten_value_indexed, INDEXED)
 DISCARDING_CASE(unwritten_value_printed, PRINTED)
 
+__global__ void read_widely(int *out, bool uses_last)
+{
+    dynamic_shared[threadIdx.x] = 1;
+    __syncthreads();
+    int4 four = *(int4 *)__builtin_assume_aligned(dynamic_shared + 4, 16); // at widened_shared_read
+    out[threadIdx.x] = four.x + four.y + four.z + (uses_last ? four.w : 0);
+}
+
+CASE(widened_shared_read)
+{
+    read_widely<<<1, 7, 7 * sizeof(int)>>>(Memory<>(7), bug);
+}
+
 __global__ void count_in_shared(int *out, bool clears)
 {
     if (clears)

@@ -157,6 +157,7 @@ EXACT_FAULTS = [
         )
         for route in ("selected", "shuffled", "copied", "called", "branched", "indexed", "printed")
     ),
+    in_kernel("widened_shared_read", OUT, space="shared", offset=16, size=16, count=7),
     in_kernel("unwritten_shared_counter", UNWRITTEN, space="shared", access="atomic"),
     in_kernel("shared_write_past_end", OUT, space="shared", thread=x(63)),
     in_kernel("shared_read_before_start", OUT, space="shared", access="read"),

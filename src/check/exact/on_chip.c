@@ -84,9 +84,10 @@ void watch_use(void *state, const struct observed_use *use)
 {
     const struct watched_block *block = state;
     const struct observed_launch *launch = block->launch->observed;
-    struct finding finding =
-        watch_finding(block, FINDING_UNINITIALISED_READ, use->read_site,
-                      use->thread / OBSERVED_LANES, 1u << use->thread % OBSERVED_LANES);
+    bool is_outside = use->address + use->size > block->shared_bytes;
+    struct finding finding = watch_finding(
+        block, is_outside ? FINDING_OUT_OF_BOUNDS : FINDING_UNINITIALISED_READ, use->read_site,
+        use->thread / OBSERVED_LANES, 1u << use->thread % OBSERVED_LANES);
     finding.actor.operation = OBSERVED_READ;
     finding.has_address = true;
     finding.space = OBSERVED_SHARED;
@@ -94,20 +95,32 @@ void watch_use(void *state, const struct observed_use *use)
     finding.size = use->size;
     finding.object = (struct block){.kind = BLOCK_SHARED, .size = block->shared_bytes};
     struct observed_place place = launch->locate(launch, use->site);
-    finding_report(&finding,
-                   "shared read of %u bytes at 0x%x uses uninitialised memory, and %sline %u acts "
-                   "on the value",
-                   use->size, use->address, place.file ? "" : "PTX ",
-                   place.file ? place.line : place.ptx_line);
+    finding_report(&finding, "shared read of %u byte%s at 0x%x %s, and %sline %u acts on the value",
+                   use->size, use->size == 1 ? "" : "s", use->address,
+                   is_outside ? "is out of bounds" : "uses uninitialised memory",
+                   place.file ? "" : "PTX ", place.file ? place.line : place.ptx_line);
+}
+
+/*
+ * A compiler may widen a load past the end, as far as its alignment goes. The spare bytes are never
+ * written, so such a load is a finding only if they are used.
+ */
+static bool is_widened(const struct watched_block *block, const struct observed_access *access,
+                       const uint64_t *addresses)
+{
+    return access->followed && block->observed.shared_written &&
+           lanes_fit(addresses, access->size, 0, align_up(block->shared_bytes, access->size));
 }
 
 VECTORISED uint32_t watch_shared(struct watched_block *block, const struct observed_access *access,
                                  const uint64_t *addresses)
 {
     uint32_t size = block->shared_bytes, lanes = access->lanes;
-    if (UNLIKELY(!lanes_fit(addresses, access->size, 0, size)))
+    bool fits = lanes_fit(addresses, access->size, 0, size);
+    bool widened = !fits && is_widened(block, access, addresses);
+    if (UNLIKELY(!fits && !widened))
         lanes = check_each_lane(block, access, 0, size);
-    if (!block->shared_all_written) {
+    if (!block->shared_all_written || widened) {
         if (access->operation == OBSERVED_WRITE && lanes == ALL_LANES &&
             lanes_adjoin(addresses, access->size))
             memset(block->observed.shared_written + addresses[0], 1, access->size * OBSERVED_LANES);

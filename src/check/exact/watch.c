@@ -97,11 +97,12 @@ static struct watched_block *new_block(struct watched_launch *launch)
         return NULL;
     block->launch = launch;
     uint32_t shared_bytes = block->shared_bytes = launch->observed->shared_bytes;
+    block->shared_room = align_up(shared_bytes, OBSERVED_SHARED_UNIT);
     bool ready = true;
     if (shared_bytes && checker_wants(CHECK_UNINITIALISED))
-        ready = (block->observed.shared_written = malloc(shared_bytes)) != NULL;
+        ready = (block->observed.shared_written = malloc(block->shared_room)) != NULL;
     if (ready && shared_bytes && checker_wants(CHECK_RACES))
-        ready = races_init(&block->races, shared_bytes);
+        ready = races_init(&block->races, block->shared_room);
     if (ready)
         return block;
     free_block(block);
@@ -133,7 +134,8 @@ static struct watched_block *take_block(struct watched_launch *launch)
 static void set_all_written(struct watched_block *block, bool all_written)
 {
     block->shared_all_written = all_written;
-    block->observed.ignores_shared_reads = all_written && !block->races.cells;
+    block->observed.ignores_shared_reads =
+        all_written && !block->races.cells && block->shared_room == block->shared_bytes;
 }
 
 static void *begin_block(void *state, const uint32_t index[3])
@@ -144,7 +146,7 @@ static void *begin_block(void *state, const uint32_t index[3])
         return run_unchecked(launch->observed);
     memcpy(block->index, index, sizeof block->index);
     if (block->observed.shared_written)
-        memset(block->observed.shared_written, 0, block->shared_bytes);
+        memset(block->observed.shared_written, 0, block->shared_room);
     set_all_written(block, !block->observed.shared_written);
     block->observed.follows_values = false;
     block->just_fenced = 0;

@@ -38,7 +38,8 @@ struct watched_block {
     struct watched_launch *launch;
     struct watched_block *next_idle;
     uint32_t index[3];
-    uint32_t shared_bytes;
+    /* As the launch has it, and as the device rounds it up. */
+    uint32_t shared_bytes, shared_room;
 
     /* Where each instruction last found valid global memory, by its site. */
     struct kerf_span known[KNOWN_SPANS];

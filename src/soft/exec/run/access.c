@@ -79,7 +79,8 @@ static bool fail(const struct access *access, struct warp *warp, enum ptx_space 
     else
         warp_fault(warp, EXEC_ILLEGAL_ADDRESS, place,
                    "%s of %u bytes at offset %" PRIu64 " of %s memory, which has %" PRIu64 " bytes",
-                   verb, access->size, address, name, extent_of(warp, space));
+                   verb, access->size, address, name,
+                   space == PTX_SHARED ? warp->block->run->shared_bytes : extent_of(warp, space));
     return false;
 }
 

@@ -6,6 +6,8 @@
 #include "soft/exec/run/doubts.h"
 
 #define VECTOR_ALIGNMENT 64
+/* A GPU gives out shared memory in such units, and compilers widen loads into what is spare. */
+#define SHARED_UNIT 128
 
 bool buffer_reserve(struct buffer *buffer, size_t size)
 {
@@ -52,8 +54,10 @@ size_t block_footprint(const struct block *block)
 static bool set_up(struct block *block, struct run *run)
 {
     const struct function *kernel = run->program->kernel;
+    uint32_t reachable =
+        align_up(run->shared_bytes, run->launch->observer ? OBSERVED_SHARED_UNIT : SHARED_UNIT);
     if (!buffer_reserve(&block->registers, (size_t)kernel->register_bytes * run->warp_count) ||
-        !buffer_reserve(&block->shared, run->shared_bytes + SHARED_PADDING))
+        !buffer_reserve(&block->shared, reachable + SHARED_PADDING))
         return false;
     for (uint32_t i = 0; i < run->warp_count; i++) {
         struct warp *warp = &block->warps[i];
@@ -63,7 +67,7 @@ static bool set_up(struct block *block, struct run *run)
         warp->index = i;
         warp->space = run->launch->space;
         warp->shared = block->shared.bytes;
-        warp->shared_bytes = run->shared_bytes;
+        warp->shared_bytes = reachable;
         warp->root = (struct frame){
             .function = kernel,
             .regs = block->registers.bytes + (size_t)i * kernel->register_bytes,
