@@ -44,7 +44,8 @@ test-tsan:
 test-frameworks: all
 	@scripts/setup test
 	@scripts/setup-frameworks
-	$(PYTHON) -B -m pytest -v tests/frameworks
+	$(call build,build,,count_waits)
+	$(PYTHON) -B -m pytest -v -rs tests/frameworks $(if $(ONLY),-k '$(ONLY)')
 
 carry: all
 	$(call build,build,,tests)

@@ -1,4 +1,4 @@
-"""llama.cpp and PyTorch, unchanged, as `scripts/setup frameworks` installs them."""
+"""llama.cpp and PyTorch, unchanged, as scripts/setup-frameworks installs them."""
 
 import os
 

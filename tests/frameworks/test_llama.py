@@ -2,11 +2,12 @@ import re
 
 import pytest
 
-from harness import DEPS, ROOT, run
+from harness import BUILD, DEPS, ROOT, run
 
 CAPABILITY = "8.0"
 HOME = DEPS / "frameworks"
 MODEL = "-m", HOME / "distilgpt2.gguf", "--no-warmup"
+PROMPT = "-p", "The capital of France is", "--temp", 0, "-no-cnv", "-c", 256
 OFFLOADED = "offloaded 7/7 layers to GPU"
 
 
@@ -29,7 +30,22 @@ def test_perplexity_is_the_cpu_builds(kerf_run):
 
 
 def test_greedy_text_is_the_cpu_builds(kerf_run):
-    prompt = "-p", "The capital of France is", "-n", 8, "--temp", 0, "-no-cnv", "-c", 256
-    ours, theirs = both(kerf_run, "llama-completion", *prompt)
+    ours, theirs = both(kerf_run, "llama-completion", *PROMPT, "-n", 8)
     assert ours.stdout == theirs.stdout
     assert len(ours.stdout.split()) > 10
+
+
+def test_a_token_waits_no_more_often_than_the_program_does(kerf_run):
+    if "--key" not in kerf_run:
+        pytest.skip("only a server has round trips")
+
+    def count(tokens):
+        counted = "env", f"LD_PRELOAD={BUILD / 'testbin/libcount_waits.so'}"
+        program = HOME / "llama/bin/llama-completion", "-ngl", 99, *MODEL, *PROMPT, "-n", tokens
+        said = run(*counted, *kerf_run, "--stats", *program, timeout=900, input="").stderr
+        trips = re.search(r"(\d+) round trips", said)[1]
+        return int(trips), max(map(int, re.findall(r"waited (\d+) times", said)))
+
+    trips, waits = (many - few for few, many in zip(count(3), count(7), strict=True))
+    print(f"a token takes {trips / 4} round trips for {waits / 4} waits")
+    assert 0 < trips <= waits
