@@ -54,6 +54,7 @@ static uint64_t key_of(const struct finding *finding)
     uint64_t numbers[] = {
         finding->kind,
         finding->space,
+        finding->padding,
         /* A sum, since a race is the same whichever of its two accesses comes first. */
         hash_actor(&finding->actor) + hash_actor(&finding->other),
         finding->ticket ? (uintptr_t)finding->ticket->stack : 0,
@@ -124,6 +125,8 @@ static bool write_finding(const struct finding *finding, size_t id, const char *
     }
     if (finding->size)
         fprintf(json, ",\"size\":%" PRIu64, finding->size);
+    if (finding->padding)
+        fputs(",\"padding\":true", json);
     if (finding->object.kind)
         write_object(json, finding);
     if (finding->has_parameter)

@@ -36,6 +36,8 @@ struct finding {
     bool has_address;
     enum observed_space space;
     uint64_t address, size;
+    /* The unwritten bytes lie where a structure would have padding. */
+    bool padding;
 
     /* The memory that the address lies in, or near. */
     struct block object;

@@ -120,6 +120,14 @@ def test_a_damaged_suppression_is_named_and_the_rest_hold(tmp_path):
     assert "missing" in check("--suppressions", tmp_path / "missing", *OVERRUN, status=1).stderr
 
 
+def test_what_looks_like_padding_can_be_suppressed_alone(tmp_path):
+    path = tmp_path / "padding.supp"
+    path.write_text("padding=yes\n")
+    assert check(HOST_FAULTS, "unwritten_copied_out", status=1).findings[0]["padding"]
+    check("--suppressions", path, HOST_FAULTS, "unwritten_copied_out", status=0)
+    check("--suppressions", path, HOST_FAULTS, "unwritten_copied_async", status=1)
+
+
 def test_bad_annotations_are_named_and_checking_goes_on():
     result = check(HOST_FAULTS, "bad_annotations", status=1)
     reasons = ["overlaps", "ends outside its heap", "lies outside its heap", "wraps", "too long"]

@@ -7,6 +7,7 @@
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 #include <thrust/execution_policy.h>
+#include <thrust/find.h>
 #include <thrust/reduce.h>
 #include <thrust/scan.h>
 #include <thrust/sort.h>
@@ -68,6 +69,16 @@ template <typename Call> static void with_scratch(Call call)
     CHECK(cudaFree(scratch));
 }
 
+/* Its partial results are structures with padding. */
+static void thrust_finds()
+{
+    Items items;
+    std::vector<int> given = scramble(items);
+    int *found = thrust::find(thrust::device, items.device, items.device + count, given.back());
+    EXPECT_EQ(found - items.device,
+              std::find(given.begin(), given.end(), given.back()) - given.begin());
+}
+
 static void cub_reduces_scans_and_sorts()
 {
     Items in, out;
@@ -93,5 +104,6 @@ static void cub_reduces_scans_and_sorts()
 int main()
 {
     RUN(thrust_reduces_scans_and_sorts);
+    RUN(thrust_finds);
     RUN(cub_reduces_scans_and_sorts);
 }

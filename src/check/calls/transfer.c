@@ -110,9 +110,11 @@ CUresult transfer_begin(struct transfer *transfer)
     return source ? source : destination;
 }
 
-void transfer_report_unwritten(const struct ticket *ticket, uint64_t from, uint64_t size)
+void transfer_report_unwritten(const struct ticket *ticket, uint64_t from, uint64_t size,
+                               bool padding)
 {
     struct finding finding = {.kind = FINDING_UNINITIALISED_COPY,
+                              .padding = padding,
                               .ticket = ticket,
                               .actor.operation = OBSERVED_READ,
                               .has_address = true,
@@ -129,6 +131,18 @@ struct inspection {
     bool untouched;
 };
 
+/* Whether the pattern lies only in the upper halves of aligned 8 bytes. */
+static bool looks_padded(const uint8_t *bytes, uint64_t from, size_t size)
+{
+    size_t offset, length;
+    for (size_t done = 0;
+         (length = guard_find_pattern(bytes + done, from + done, size - done, false, &offset));
+         done += offset + length)
+        if (length != sizeof(uint32_t) || (from + done + offset) % sizeof(uint64_t) == 0)
+            return false;
+    return true;
+}
+
 static void inspect(const struct inspection *inspection)
 {
     const struct transfer *transfer = &inspection->transfer;
@@ -139,7 +153,8 @@ static void inspect(const struct inspection *inspection)
         size_t size =
             guard_find_pattern(bytes, from, transfer->width, inspection->untouched, &offset);
         if (size) {
-            transfer_report_unwritten(transfer->ticket, from + offset, size);
+            transfer_report_unwritten(transfer->ticket, from + offset, size,
+                                      offset && looks_padded(bytes, from, transfer->width));
             return;
         }
     }

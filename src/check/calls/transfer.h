@@ -42,6 +42,7 @@ CUresult transfer_begin(struct transfer *transfer);
 CUresult transfer_end(struct transfer *transfer, CUresult result);
 
 /* Reports that `size` unwritten bytes at the device address `from` were copied to the host. */
-void transfer_report_unwritten(const struct ticket *ticket, uint64_t from, uint64_t size);
+void transfer_report_unwritten(const struct ticket *ticket, uint64_t from, uint64_t size,
+                               bool padding);
 
 #endif

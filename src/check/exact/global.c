@@ -113,6 +113,9 @@ static void find_unwritten(struct watched_block *block, const struct observed_ac
         return;
     struct finding finding =
         watch_access_finding(block, FINDING_UNINITIALISED_READ, access, unwritten);
+    finding.padding = true;
+    lanes_for_each(lane, unwritten) finding.padding &=
+        shadow_looks_padded(access->addresses[lane], access->addresses[lane] + access->size);
     explain_address(&finding);
     finding_report_access(&finding);
 }

@@ -75,7 +75,8 @@ static void transfer(void *work, uint64_t to, uint64_t from, uint64_t size)
     uint64_t end = from + size, hole = tracked ? shadow_find(from, end, false) : end;
     if (is_host(ticket, to)) {
         if (hole < end)
-            transfer_report_unwritten(ticket, hole, shadow_find(hole, end, true) - hole);
+            transfer_report_unwritten(ticket, hole, shadow_find(hole, end, true) - hole,
+                                      shadow_looks_padded(hole, end));
     } else if (hole < end) {
         copy_shadow(to, from, size);
     } else {

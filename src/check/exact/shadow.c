@@ -130,3 +130,15 @@ bool shadow_all_set(const uint64_t *addresses, unsigned count, unsigned size)
     }
     return (all & bits_of(0, size)) == bits_of(0, size);
 }
+
+bool shadow_looks_padded(uint64_t start, uint64_t end)
+{
+    const uint64_t word = sizeof(uint64_t);
+    while (start < end && (start = shadow_find(start, end, false)) < end) {
+        start -= start % word;
+        if (!shadow_all_set(&start, 1, 1))
+            return false;
+        start += word;
+    }
+    return true;
+}

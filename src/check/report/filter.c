@@ -73,6 +73,11 @@ static bool by_name(const char *pattern, const json_t *finding)
     return matches(pattern, member_text(json_object_get(finding, "object"), "name"));
 }
 
+static bool by_padding(const char *pattern, const json_t *finding)
+{
+    return matches(pattern, json_is_true(json_object_get(finding, "padding")) ? "yes" : "no");
+}
+
 static bool in_stack(const char *pattern, const json_t *stack)
 {
     for (size_t i = 0; i < json_array_size(stack); i++) {
@@ -96,7 +101,7 @@ static const struct field {
     bool (*matches)(const char *pattern, const json_t *finding);
 } fields[] = {
     {"kind", by_kind},   {"kernel", by_kernel}, {"file", by_file},   {"line", by_line},
-    {"space", by_space}, {"name", by_name},     {"frame", by_frame},
+    {"space", by_space}, {"name", by_name},     {"frame", by_frame}, {"padding", by_padding},
 };
 
 void filter_release(struct filter *filter)
@@ -128,7 +133,7 @@ static const char *parse_term(char **text, json_t *rule)
                                           strncmp(fields[field].name, *text, length) != 0))
         field++;
     if (field == ARRAY_SIZE(fields))
-        return "the fields are kind, kernel, file, line, space, name and frame";
+        return "the fields are kind, kernel, file, line, space, name, frame and padding";
     bool quoted = *pattern == '"';
     pattern += quoted;
     char *end = pattern + strcspn(pattern, quoted ? "\"" : " \t\r\n");
@@ -159,10 +164,10 @@ static const char *parse_rule(struct filter *filter, char *text)
 void filter_init(struct filter *filter)
 {
     *filter = (struct filter){json_array(), json_array(), json_array()};
-    /* CUB, and so Thrust, loads whole tiles of shared memory and discards what lies past the end.
-     */
+    /* CUB and Thrust work on whole tiles, and move structures of their own as whole words. */
     char built_in[][64] = {"kind=uninitialised-read space=shared kernel=*cub::*",
-                           "kind=uninitialised-read space=shared file=*/cub/*"};
+                           "kind=uninitialised-read space=shared file=*/cub/*",
+                           "padding=yes kernel=*cub::*", "padding=yes frame=thrust::*"};
     for (size_t i = 0; i < ARRAY_SIZE(built_in); i++)
         parse_rule(filter, built_in[i]);
 }

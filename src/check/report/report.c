@@ -152,6 +152,7 @@ static char *identity_of(const json_t *finding)
             member_text_or(finding, "kernel", ""), member_text_or(finding, "space", ""),
             member_text_or(object, "name", ""),
             member_is(finding, "kind", "leak") ? member_number(finding, "size") : 0);
+    fprintf(out, "|%d", json_is_true(json_object_get(finding, "padding")));
     write_identity_of_actor(out, finding);
     write_identity_of_actor(out, json_object_get(finding, "other"));
     write_identity_of_stack(out, json_object_get(finding, "stack"));
