@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "image/elf.h"
+#include "image/fatbin.h"
+
 int archive_next_member(struct image archive, size_t *offset, struct image *member,
                         struct image_error *error)
 {
@@ -27,4 +30,33 @@ int archive_next_member(struct image archive, size_t *offset, struct image *memb
     }
     return image_fail(error, -EINVAL,
                       "the library is damaged: a member lies past its end; build or copy it again");
+}
+
+int object_each_fatbin(struct image object, fatbin_visitor *visit, void *user,
+                       struct image_error *error)
+{
+    struct elf_file file;
+    struct elf_section section;
+    struct image fatbin;
+    int status = elf_open(object, &file, error);
+    if (status || (!elf_find_section(&file, "__nv_relfatbin", &section) &&
+                   !elf_find_section(&file, ".nv_fatbin", &section)))
+        return status;
+    while ((status = fatbin_next_container(&section.data, &fatbin, error)) > 0)
+        if ((status = visit(user, fatbin, error)))
+            break;
+    return status;
+}
+
+int archive_each_fatbin(struct image archive, fatbin_visitor *visit, void *user,
+                        struct image_error *error)
+{
+    struct image member;
+    size_t offset = 0;
+    int status;
+    while ((status = archive_next_member(archive, &offset, &member, error)) > 0)
+        if (image_kind(member) == IMAGE_ELF &&
+            (status = object_each_fatbin(member, visit, user, error)))
+            break;
+    return status;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/diag.h"
+#include "image/archive.h"
 #include "image/fatbin.h"
 #include "worker/kernels.h"
 
@@ -114,6 +115,13 @@ static int wrap_parts(struct image rest, struct linked_wrapper *wrapper, struct 
     return status;
 }
 
+static CUresult refuse_image(struct options *options, const struct image_error *error)
+{
+    diag("%s", error->text);
+    snprintf(options->log, LOG_SIZE, "%s", error->text);
+    return CUDA_ERROR_INVALID_IMAGE;
+}
+
 /* Joins the last piece to the staged ones. The image is there until unstage. */
 static CUresult take_image(struct job *job, struct blob piece, struct options *options,
                            const void **pointer)
@@ -125,14 +133,30 @@ static CUresult take_image(struct job *job, struct blob piece, struct options *o
     struct image image = {worker.staged_image, worker.staged_size};
     struct image_error error;
     if (validate(image, &error) ||
-        (image_kind(image) == IMAGE_FATBIN && wrap_parts(image, wrapper, &error))) {
-        diag("%s", error.text);
-        snprintf(options->log, LOG_SIZE, "%s", error.text);
-        return CUDA_ERROR_INVALID_IMAGE;
-    }
+        (image_kind(image) == IMAGE_FATBIN && wrap_parts(image, wrapper, &error)))
+        return refuse_image(options, &error);
     /* NVIDIA's driver runs the linked machine code, and has no use for the parts. */
     *pointer = wrapper->part_list[0] && driver.is_software ? (void *)wrapper : image.bytes;
     return CUDA_SUCCESS;
+}
+
+static int validate_fatbin(void *unused, struct image fatbin, struct image_error *error)
+{
+    return image_validate(fatbin, error);
+}
+
+/* As take_image, for the host's object files and libraries that the linker takes. */
+static CUresult take_host_file(struct blob piece, CUjitInputType type, struct options *options)
+{
+    CUresult result = stage(piece);
+    if (result)
+        return result;
+    struct image file = {worker.staged_image, worker.staged_size};
+    struct image_error error;
+    int status = type == CU_JIT_INPUT_OBJECT
+                     ? object_each_fatbin(file, validate_fatbin, NULL, &error)
+                     : archive_each_fatbin(file, validate_fatbin, NULL, &error);
+    return status ? refuse_image(options, &error) : CUDA_SUCCESS;
 }
 
 static CUresult load(struct job *job, CUmodule *module, CUlibrary *library, uint32_t option_count,
@@ -216,7 +240,9 @@ CUresult work_remote_add_to_link(struct job *job, CUlinkState link, CUjitInputTy
 {
     struct link *state = link_of(job);
     const void *pointer;
-    CUresult result = take_image(job, image, &state->options, &pointer);
+    CUresult result = type == CU_JIT_INPUT_OBJECT || type == CU_JIT_INPUT_LIBRARY
+                          ? take_host_file(image, type, &state->options)
+                          : take_image(job, image, &state->options, &pointer);
     /* PTX may come without its NUL. */
     size_t size = worker.staged_size + (type == CU_JIT_INPUT_PTX);
     if (!result)

@@ -8,8 +8,6 @@
 
 #include "base/array.h"
 #include "image/archive.h"
-#include "image/elf.h"
-#include "image/fatbin.h"
 #include "soft/code/source.h"
 #include "soft/core/context.h"
 
@@ -20,57 +18,36 @@ struct linker {
     size_t length, capacity;
 };
 
-/* Of a library, only what suits the device is taken. */
-static CUresult add_image(struct linker *linker, struct image image, bool in_library)
+static int append(struct linker *linker, const struct image_ptx *ptx, struct image_error *error)
 {
-    struct image_ptx ptx;
-    struct image_error error;
-    unsigned device = driver.hardware.chip->architecture;
-    int status = image_best_ptx(image, device, &ptx, &error);
-    if (in_library && (status == -ENOEXEC || (status == 0 && ptx.architecture > device))) {
-        free(ptx.text);
-        return CUDA_SUCCESS;
-    }
-    TRY(jit_log_image(&linker->log, status, &error));
-
     const char *separator = linker->length ? "\n" : "";
-    size_t length = linker->length + strlen(separator) + ptx.length;
-    bool has_room = ARRAY_RESERVE(linker->text, linker->capacity, length + 1) == 0;
-    if (has_room) {
-        memcpy(stpcpy(linker->text + linker->length, separator), ptx.text, ptx.length + 1);
-        linker->length = length;
-    }
+    size_t length = linker->length + strlen(separator) + ptx->length;
+    if (ARRAY_RESERVE(linker->text, linker->capacity, length + 1))
+        return image_fail(error, -ENOMEM, "the host has no memory for the linker's output");
+    memcpy(stpcpy(linker->text + linker->length, separator), ptx->text, ptx->length + 1);
+    linker->length = length;
+    return 0;
+}
+
+static int add_image(void *linker, struct image image, struct image_error *error)
+{
+    struct image_ptx ptx = {0};
+    int status = image_best_ptx(image, driver.hardware.chip->architecture, &ptx, error);
+    status = status ? status : append(linker, &ptx, error);
     free(ptx.text);
-    return has_room ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    return status;
 }
 
-/* A host object file, whose device code was compiled with -rdc. */
-static CUresult add_object(struct linker *linker, struct image object, bool in_library)
+/* Of a library, only what suits the device is taken. */
+static int add_member(void *linker, struct image image, struct image_error *error)
 {
-    struct elf_file file;
-    struct elf_section section;
-    struct image_error error;
-    struct image fatbin;
-    int status = elf_open(object, &file, &error);
-    if (status || (!elf_find_section(&file, "__nv_relfatbin", &section) &&
-                   !elf_find_section(&file, ".nv_fatbin", &section)))
-        return jit_log_image(&linker->log, status, &error);
-    while ((status = fatbin_next_container(&section.data, &fatbin, &error)) > 0)
-        TRY(add_image(linker, fatbin, in_library));
-    return jit_log_image(&linker->log, status, &error);
-}
-
-static CUresult add_archive(struct linker *linker, struct image archive)
-{
-    struct image member;
-    size_t offset = 0;
-    struct image_error error;
-    int status;
-    while ((status = archive_next_member(archive, &offset, &member, &error)) > 0) {
-        if (image_kind(member) == IMAGE_ELF)
-            TRY(add_object(linker, member, true));
-    }
-    return jit_log_image(&linker->log, status, &error);
+    struct image_ptx ptx = {0};
+    unsigned device = driver.hardware.chip->architecture;
+    int status = image_best_ptx(image, device, &ptx, error);
+    if (status == 0 && ptx.architecture <= device)
+        status = append(linker, &ptx, error);
+    free(ptx.text);
+    return status == -ENOEXEC ? 0 : status;
 }
 
 CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size,
@@ -82,16 +59,14 @@ CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_
     struct image image = {data, size};
     REQUIRE_OR(linker, CUDA_ERROR_INVALID_HANDLE);
     REQUIRE(data && size && type < CU_JIT_NUM_INPUT_TYPES);
-    switch (type) {
-    case CU_JIT_INPUT_OBJECT:
-        return add_object(linker, image, false);
-    case CU_JIT_INPUT_LIBRARY:
-        return add_archive(linker, image);
-    case CU_JIT_INPUT_NVVM:
+    if (type == CU_JIT_INPUT_NVVM)
         return unsupported("linking NVVM code");
-    default:
-        return add_image(linker, image, false);
-    }
+    struct image_error error;
+    int status = type == CU_JIT_INPUT_OBJECT ? object_each_fatbin(image, add_image, linker, &error)
+                 : type == CU_JIT_INPUT_LIBRARY
+                     ? archive_each_fatbin(image, add_member, linker, &error)
+                     : add_image(linker, image, &error);
+    return jit_log_image(&linker->log, status, &error);
 }
 
 CUresult cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path,
