@@ -15,8 +15,6 @@ struct driver_extension {
     uint32_t version;
     /* Exact memory checking, on the software device. */
     const struct check_extension *check;
-    /* The link to the servers, on the remote driver. */
-    const struct remote_extension *remote;
 };
 
 extern EXPORT const struct driver_extension kerf_driver_extension;

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from harness import ROOT, TOOLKIT
-from kerfapi import table
+from kerfapi import blas, table
 
 TEXT = (ROOT / "api/driver.txt").read_text()
 # Declared for Windows and for Tegra: NVIDIA's driver for Linux PCs has neither.
@@ -37,15 +37,30 @@ def test_a_bad_row_is_named_by_its_line(text, message):
         table.parse(text)
 
 
-def test_a_damaged_table_is_read_or_refused_with_a_line():
+def damaged(text):
     generator = random.Random(1)
     for _ in range(2000):
-        text = list("1 cuA 2000 x\n  y # note\n2 cuA_ptsz 7000\n3 cuB_v2 3020\n")
+        letters = list(text)
         for _ in range(generator.randrange(1, 4)):
-            text[generator.randrange(len(text))] = generator.choice("12 \n#_A\t\0²")
+            letters[generator.randrange(len(letters))] = generator.choice("12 \n#_A\t\0²{(=:")
+        yield "".join(letters)
+
+
+def test_a_damaged_table_is_read_or_refused_with_a_line():
+    for text in damaged("1 cuA 2000 x\n  y # note\n2 cuA_ptsz 7000\n3 cuB_v2 3020\n"):
         try:
-            entries = table.parse("".join(text))
+            entries = table.parse(text)
         except table.TableError as error:
             assert str(error).startswith("line ")
         else:
             assert len({entry.wire_id for entry in entries}) == len(entries)
+
+
+def test_a_damaged_table_of_cublas_is_read_or_refused_with_a_line():
+    for text in damaged("cublas{SD}dot(INDEX n)\n  = dot(TYPE, n)\nunserved 12 13: cublasA\n"):
+        try:
+            versions = blas.read(text)
+        except table.TableError as error:
+            assert str(error).startswith("line ")
+        else:
+            assert all(name in code for each in versions.values() for name, code in each.items())
