@@ -137,9 +137,12 @@ static struct server *encode_quickly(const struct launch *launch, uint64_t curre
     if (!context || objects->captures || !is_here(object, context))
         return NULL;
     uint64_t stream = (uint64_t)api_stream(launch->stream);
-    if (stream != (uint64_t)CU_STREAM_LEGACY &&
-        !is_here(objects_get_kind(objects, KIND_STREAM, stream), context))
-        return NULL;
+    if (stream != (uint64_t)CU_STREAM_LEGACY) {
+        struct object *named = objects_get_kind(objects, KIND_STREAM, stream);
+        if (!is_here(named, context))
+            return NULL;
+        named->uses++;
+    }
     const struct function *function = object->data;
     const struct kernel *kernel = function ? function->kernel : NULL;
     if (!kernel || kernel->arguments_size > sizeof quick->arguments ||

@@ -47,18 +47,33 @@ static void wait_many_times_for_each_launch(void **state)
 {
     CUdeviceptr device = device_numbers(32, 0);
     CUstream stream = new_stream();
-    CUevent done;
-    OK(cuEventCreate(&done, 0));
     for (int launch = 0; launch < 20; launch++) {
         OK(launch_add(device, 32, 1, stream));
-        OK(cuEventRecord(done, stream));
         for (int i = 0; i < 50; i++)
             OK(cuStreamSynchronize(stream));
-        OK(cuEventQuery(done));
     }
-    OK(cuEventDestroy(done));
+    OK(cuStreamDestroy(stream));
+}
+
+/* The legacy stream's copy does not wait for this stream, so it shows what has run. */
+static void a_wait_covers_each_kind_of_new_work(void **state)
+{
+    const unsigned count = 1 << 20;
+    CUdeviceptr device = device_numbers(count, 0), last = device + (count - 1) * sizeof count;
+    CUstream stream = new_stream();
+    for (unsigned round = 0; round < 10; round++) {
+        OK(cuStreamSynchronize(stream));
+        OK(cuMemsetD32Async(device, round, count, stream));
+        OK(cuStreamSynchronize(stream));
+        assert_int_equal(first_number(last), round);
+        OK(cuStreamSynchronize(stream));
+        OK(launch_add(device, count, 100, stream));
+        OK(cuStreamSynchronize(stream));
+        assert_int_equal(first_number(last), round + 100);
+    }
     OK(cuStreamDestroy(stream));
 }
 
 SCENARIO_GROUP(costs, SCENARIO(copy_in_launch_a_hundred_times_and_copy_out));
-SCENARIO_GROUP(waits, SCENARIO(wait_many_times_for_each_launch));
+SCENARIO_GROUP(waits, SCENARIO(wait_many_times_for_each_launch),
+               SCENARIO(a_wait_covers_each_kind_of_new_work));

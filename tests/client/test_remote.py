@@ -61,8 +61,8 @@ def test_a_loop_of_copy_launches_and_copy_takes_one_round_trip(server):
 
 def test_only_the_first_of_many_waits_for_a_stream_takes_a_round_trip(server):
     said = run(*through(server.unix, "--stats"), SCENARIOS, "waits").stderr
-    # Of 1,000 waits, 20 follow new work. Others go out only after a pause of the client.
-    assert 20 <= int(re.search(r"(\d+) round trips for cuStreamSynchronize", said)[1]) < 500
+    # Of 1,040 waits, 40 follow new work. Others go out only after a pause of the client.
+    assert 40 <= int(re.search(r"(\d+) round trips for cuStreamSynchronize", said)[1]) < 500
 
 
 def peak_mib(pid):
