@@ -47,6 +47,7 @@ void exec_space_unmap(struct exec_space *space, uint64_t address, uint64_t size)
 /* Zeroed memory outside the device's own, which kernels may read and write. 0 where there is none.
  */
 uint64_t exec_space_allocate(struct exec_space *space, uint64_t size);
+/* The host keeps the addresses until the space ends: a copy may still be on its way to them. */
 void exec_space_free(struct exec_space *space, uint64_t address, uint64_t size);
 /* Whether a kernel could touch all of these bytes, which are more than none. */
 bool exec_space_allows(const struct exec_space *space, uint64_t address, uint64_t size,

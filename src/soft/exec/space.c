@@ -25,6 +25,7 @@ struct exec_space *exec_space_create(void)
         return NULL;
     pthread_mutex_init(&space->unmap_lock, NULL);
     pthread_mutex_init(&space->texture_lock, NULL);
+    pthread_mutex_init(&space->spare_lock, NULL);
     kernel_heap_init(&space->heap);
     return space;
 }
@@ -34,6 +35,10 @@ void exec_space_destroy(struct exec_space *space)
     if (!space)
         return;
     kernel_heap_destroy(space);
+    map_for_each (slot, &space->spares)
+        munmap((void *)slot->key, (size_t)slot->value);
+    map_clear(&space->spares);
+    pthread_mutex_destroy(&space->spare_lock);
     map_for_each (slot, &space->textures)
         free(slot->value);
     map_clear(&space->textures);
@@ -127,9 +132,23 @@ void space_leave(struct exec_space *space, unsigned phase)
         futex_wake_all(visitors);
 }
 
+static void *take_spare(struct exec_space *space, uint64_t size)
+{
+    pthread_mutex_lock(&space->spare_lock);
+    struct map_slot *slot = map_next(&space->spares, NULL);
+    while (slot && (uintptr_t)slot->value != size)
+        slot = map_next(&space->spares, slot);
+    uint64_t address = slot ? slot->key : 0;
+    if (address)
+        map_remove(&space->spares, address);
+    pthread_mutex_unlock(&space->spare_lock);
+    return (void *)address;
+}
+
 uint64_t exec_space_allocate(struct exec_space *space, uint64_t size)
 {
-    void *memory = map_zeros(size);
+    void *memory = take_spare(space, size);
+    memory = memory ? memory : map_zeros(size);
     if (memory && exec_space_map(space, (uintptr_t)memory, size, EXEC_READ | EXEC_WRITE)) {
         munmap(memory, size);
         return 0;
@@ -137,8 +156,12 @@ uint64_t exec_space_allocate(struct exec_space *space, uint64_t size)
     return (uintptr_t)memory;
 }
 
+/* Without memory for the record, the addresses are lost, which is safer than giving them back. */
 void exec_space_free(struct exec_space *space, uint64_t address, uint64_t size)
 {
     exec_space_unmap(space, address, size);
-    munmap((void *)address, size);
+    madvise((void *)address, size, MADV_DONTNEED);
+    pthread_mutex_lock(&space->spare_lock);
+    map_put(&space->spares, address, (void *)size);
+    pthread_mutex_unlock(&space->spare_lock);
 }

@@ -21,6 +21,9 @@ struct exec_space {
 
     struct kernel_heap heap;
 
+    pthread_mutex_t spare_lock;
+    struct map spares; /* what exec_space_free() has kept: from its address to its size */
+
     pthread_mutex_t texture_lock;
     struct map textures; /* handle to struct exec_texture */
     uint64_t last_texture;
