@@ -1,6 +1,7 @@
 foreach(name kernel_faults host_faults)
   kerf_cuda_program(${name} SOURCE ${name}.cu FOLDER testbin FLAGS -lineinfo -Xcompiler=-g1)
 endforeach()
+kerf_cuda_program(library_faults SOURCE library_faults.cu FOLDER testbin RDC)
 kerf_cuda_image(kernel_faults.ptx SOURCE kernel_faults.cu FLAGS -ptx -lineinfo -arch=compute_80)
 kerf_executable(check_rewrite_file testbin tests SOURCES rewrite_file.c LIBS check_rewrite)
 

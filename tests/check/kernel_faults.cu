@@ -357,6 +357,7 @@ enum Route {
     SHUFFLED,
     COPIED,
     CALLED,
+    PACKED,
     BRANCHED,
     INDEXED,
     PRINTED,
@@ -393,6 +394,12 @@ template <Route route> __global__ void discard(int *out, unsigned kept)
     } else if (route == CALLED) {
         int room;
         value = second_of(tile[31], value, &room);
+    } else if (route == PACKED) {
+        volatile char bytes[8];
+        bytes[out[32]] = value;
+        bytes[out[32] + 1] = tile[31];
+        bytes[out[32] + 2] = 0;
+        value = bytes[out[32]];
     }
     if (own >= kept)
         return;
@@ -409,14 +416,15 @@ template <Route route> __global__ void discard(int *out, unsigned kept)
 #define DISCARDING_CASE(name, route)                                                               \
     CASE(name)                                                                                     \
     {                                                                                              \
-        Memory<> out(32);                                                                          \
-        CHECK(cudaMemset(out, 0, sizeof(int)));                                                    \
+        Memory<> out(33);                                                                          \
+        CHECK(cudaMemset(out, 0, 33 * sizeof(int)));                                               \
         discard<route><<<2, 32, 64 * sizeof(int)>>>(out, 16 + bug);                                \
     }
 DISCARDING_CASE(unwritten_value_selected, SELECTED)
 DISCARDING_CASE(unwritten_value_shuffled, SHUFFLED)
 DISCARDING_CASE(unwritten_value_copied, COPIED)
 DISCARDING_CASE(unwritten_value_called, CALLED)
+DISCARDING_CASE(unwritten_value_packed, PACKED)
 DISCARDING_CASE(unwritten_value_branched, BRANCHED)
 DISCARDING_CASE(unwritten_value_indexed, INDEXED)
 DISCARDING_CASE(unwritten_value_printed, PRINTED)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from checking import HOST_FAULTS, KERNEL_FAULTS, SOURCES, check
-from harness import SANITIZER, portable_programs
+from harness import BUILD, SANITIZER, portable_programs
 from serving import Server
 
 DEVICE = os.environ.get("TEST_CHECK_DEVICE", "soft")
@@ -67,6 +67,8 @@ def in_host(case, kind, also=(), **members):
 
 
 OUT, FREED, UNWRITTEN = "out-of-bounds", "use-after-free", "uninitialised-read"
+# The ways in which a value from unwritten shared memory travels, or is used.
+ROUTES = "selected", "shuffled", "copied", "called", "packed", "branched", "indexed", "printed"
 GIVEN_FREED = ("freed-argument",)
 
 
@@ -155,7 +157,7 @@ EXACT_FAULTS = [
             {"offset": 64, "thread": x(16), "count": 2},
             mark="unwritten_value",
         )
-        for route in ("selected", "shuffled", "copied", "called", "branched", "indexed", "printed")
+        for route in ROUTES
     ),
     in_kernel("widened_shared_read", OUT, space="shared", offset=16, size=16, count=7),
     in_kernel("unwritten_shared_counter", UNWRITTEN, space="shared", access="atomic"),
@@ -248,6 +250,22 @@ def test_a_kernel_may_wait_for_the_host(mode):
         "await_host",
         "add_one",
     ]
+
+
+@pytest.mark.skipif("exact" not in MODES, reason="only the software device checks shared memory")
+def test_a_widened_load_is_judged_by_its_use_also_where_unwritten_memory_is_ignored():
+    result = check("--no-uninitialised", KERNEL_FAULTS, "widened_shared_read", status=1)
+    assert [finding["kind"] for finding in result.findings] == [OUT]
+    check("--no-uninitialised", KERNEL_FAULTS, "--fixed", status=0)
+
+
+@pytest.mark.skipif("exact" not in MODES, reason="only the software device sees these")
+@pytest.mark.parametrize(
+    ("case", "kind", "offset"), [("memset", OUT, 0), ("thrust", UNWRITTEN, 396)]
+)
+def test_a_fault_in_what_a_library_does_is_found(case, kind, offset):
+    [finding] = check(BUILD / "testbin/library_faults", case, status=1).findings
+    assert (finding["kind"], finding["object"]["offset"]) == (kind, offset)
 
 
 def test_a_kernel_that_the_device_stops_is_a_finding():

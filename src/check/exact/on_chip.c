@@ -108,7 +108,7 @@ void watch_use(void *state, const struct observed_use *use)
 static bool is_widened(const struct watched_block *block, const struct observed_access *access,
                        const uint64_t *addresses)
 {
-    return access->followed && block->observed.shared_written &&
+    return access->followed &&
            lanes_fit(addresses, access->size, 0, align_up(block->shared_bytes, access->size));
 }
 

@@ -41,7 +41,7 @@ static void copy_shadow(uint64_t to, uint64_t from, uint64_t size)
     }
 }
 
-/* A graph's copies and memsets come through no call of their own, so they are checked here. */
+/* Copies and memsets of graphs and kernels come through no call of their own. */
 static void check_node(const struct ticket *ticket, unsigned operation, uint64_t address,
                        uint64_t size)
 {
@@ -64,7 +64,7 @@ static void transfer(void *work, uint64_t to, uint64_t from, uint64_t size)
 {
     const struct ticket *ticket = work;
     struct block source;
-    if (ticket && ticket->is_graph) {
+    if (ticket && (ticket->is_graph || ticket->kernel)) {
         check_node(ticket, OBSERVED_READ, from, size);
         check_node(ticket, OBSERVED_WRITE, to, size);
     }

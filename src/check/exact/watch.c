@@ -99,7 +99,7 @@ static struct watched_block *new_block(struct watched_launch *launch)
     uint32_t shared_bytes = block->shared_bytes = launch->observed->shared_bytes;
     block->shared_room = align_up(shared_bytes, OBSERVED_SHARED_UNIT);
     bool ready = true;
-    if (shared_bytes && checker_wants(CHECK_UNINITIALISED))
+    if (shared_bytes && (checker_wants(CHECK_UNINITIALISED) || block->shared_room > shared_bytes))
         ready = (block->observed.shared_written = malloc(block->shared_room)) != NULL;
     if (ready && shared_bytes && checker_wants(CHECK_RACES))
         ready = races_init(&block->races, block->shared_room);
@@ -145,9 +145,13 @@ static void *begin_block(void *state, const uint32_t index[3])
     if (!block)
         return run_unchecked(launch->observed);
     memcpy(block->index, index, sizeof block->index);
-    if (block->observed.shared_written)
-        memset(block->observed.shared_written, 0, block->shared_room);
-    set_all_written(block, !block->observed.shared_written);
+    uint8_t *written = block->observed.shared_written;
+    bool all_written = !written || !checker_wants(CHECK_UNINITIALISED);
+    if (written) {
+        memset(written, all_written, block->shared_bytes);
+        memset(written + block->shared_bytes, 0, block->shared_room - block->shared_bytes);
+    }
+    set_all_written(block, all_written);
     block->observed.follows_values = false;
     block->just_fenced = 0;
     races_begin_block(&block->races);

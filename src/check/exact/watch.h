@@ -44,7 +44,7 @@ struct watched_block {
     /* Where each instruction last found valid global memory, by its site. */
     struct kerf_span known[KNOWN_SPANS];
 
-    /* Also set where that is not checked, and there are no flags. */
+    /* Also set where that is not checked. */
     bool shared_all_written;
     /* The warps that have fenced since they last used shared memory. */
     uint32_t just_fenced;

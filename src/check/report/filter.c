@@ -164,10 +164,10 @@ static const char *parse_rule(struct filter *filter, char *text)
 void filter_init(struct filter *filter)
 {
     *filter = (struct filter){json_array(), json_array(), json_array()};
-    /* CUB and Thrust work on whole tiles, and move structures of their own as whole words. */
+    /* CUB works on whole tiles, and moves Thrust's partial results as whole words. */
     char built_in[][64] = {"kind=uninitialised-read space=shared kernel=*cub::*",
                            "kind=uninitialised-read space=shared file=*/cub/*",
-                           "padding=yes kernel=*cub::*", "padding=yes frame=thrust::*"};
+                           "padding=yes frame=thrust::*temporary_allocator*"};
     for (size_t i = 0; i < ARRAY_SIZE(built_in); i++)
         parse_rule(filter, built_in[i]);
 }

@@ -54,7 +54,7 @@ static uint64_t next_argument(struct printer *printer, size_t size)
     printer->arguments = align_up(printer->arguments, size);
     fetch(printer, printer->arguments, &value, size);
     if (printer->warp->block->doubts)
-        doubts_use_memory(printer->op, printer->warp, printer->lane, printer->arguments);
+        doubts_use_memory(printer->op, printer->warp, printer->lane, printer->arguments, size);
     printer->arguments += size;
     printer->argument_count++;
     return value;

@@ -23,7 +23,7 @@ struct doubt {
 struct doubts {
     struct map registers;           /* a doubt, by the register's address */
     struct buffer shared;           /* an origin for each byte */
-    struct buffer local[MAX_WARPS]; /* one for each word, in the order of the memory itself */
+    struct buffer local[MAX_WARPS]; /* for each byte, one for each lane */
 };
 
 /* An operation that some lanes are about to run. */
@@ -189,30 +189,37 @@ static struct origin *origin_at(const struct step *step, enum ptx_space space, u
     if ((!is_shared && space != PTX_LOCAL) || address >= extent)
         return NULL;
     struct buffer *buffer = is_shared ? &step->doubts->shared : &step->doubts->local[warp->index];
-    size_t index = is_shared ? address : address / WORD * LANES + lane;
+    size_t index = is_shared ? address : address * LANES + lane;
     size_t needed = (index + 1) * sizeof(struct origin);
     if (needed > buffer->size && !(grows && buffer_reserve(buffer, needed)))
         return NULL;
     return (struct origin *)buffer->bytes + index;
 }
 
-/* Of the `size` bytes at `address`, as a part of the access that starts at `start`. */
+/* The first that was stored in these bytes. */
+static struct origin kept_origin(const struct step *step, enum ptx_space space, uint32_t lane,
+                                 uint64_t address, uint32_t size)
+{
+    for (uint32_t i = 0; i < size; i++) {
+        const struct origin *kept = origin_at(step, space, lane, address + i, false);
+        if (kept && kept->size_order)
+            return *kept;
+    }
+    return (struct origin){0};
+}
+
+/* Of the `size` bytes at `address`, as a part of the load that starts at `start`. */
 static struct origin read_origin(const struct step *step, enum ptx_space space, uint32_t lane,
                                  uint64_t start, uint64_t address, uint32_t size)
 {
     const struct warp *warp = step->warp;
     const uint8_t *written = ((const struct observed_block *)warp->block->observed)->shared_written;
     struct transfer transfer = step->op->mode.transfer;
-    for (uint64_t end = address + size; address < end; address++) {
-        if (space == PTX_SHARED && transfer.followed && address < warp->shared_bytes &&
-            !written[address])
-            return (struct origin){step->op->site, start, warp->index * LANES + lane,
-                                   __builtin_ctz(transfer.element * transfer.count) + 1};
-        const struct origin *kept = origin_at(step, space, lane, address, false);
-        if (kept && kept->size_order)
-            return *kept;
-    }
-    return (struct origin){0};
+    if (space == PTX_SHARED && transfer.followed && address < warp->shared_bytes &&
+        memchr(written + address, 0, min_u64(size, warp->shared_bytes - address)))
+        return (struct origin){step->op->site, start, warp->index * LANES + lane,
+                               __builtin_ctz(transfer.element * transfer.count) + 1};
+    return kept_origin(step, space, lane, address, size);
 }
 
 static void write_origin(const struct step *step, enum ptx_space space, uint32_t lane,
@@ -286,7 +293,7 @@ static void follow_update(const struct step *step, bool reads)
     for_each_lane (lane, step->warp->active) {
         uint64_t start;
         enum ptx_space space = lane_address(step, lane, &start);
-        struct origin found = read_origin(step, space, lane, start, start, size);
+        struct origin found = kept_origin(step, space, lane, start, size);
         if (reads && found.size_order)
             report(step, found);
         write_origin(step, space, lane, start, size, (struct origin){0});
@@ -332,19 +339,20 @@ const struct op *doubts_run(const struct op *op, char *regs, struct warp *warp,
 void doubts_pass(struct warp *warp, uint32_t lanes, uint32_t to, uint32_t from)
 {
     struct step step = {warp->frame->function->entry, .warp = warp, .doubts = warp->block->doubts};
-    for_each_lane (lane, lanes) {
-        const struct origin *kept = origin_at(&step, PTX_LOCAL, lane, from, false);
-        write_origin(&step, PTX_LOCAL, lane, to, 1, kept ? *kept : (struct origin){0});
-    }
+    for_each_lane (lane, lanes)
+        for (uint32_t i = 0; i < WORD; i++)
+            write_origin(&step, PTX_LOCAL, lane, to + i, 1,
+                         kept_origin(&step, PTX_LOCAL, lane, from + i, 1));
 }
 
-void doubts_use_memory(const struct op *op, struct warp *warp, uint32_t lane, uint64_t address)
+void doubts_use_memory(const struct op *op, struct warp *warp, uint32_t lane, uint64_t address,
+                       uint32_t size)
 {
     struct step step = {op, .warp = warp, .doubts = warp->block->doubts};
     enum ptx_space space = access_narrow(&address);
-    const struct origin *kept = origin_at(&step, space, lane, address, false);
-    if (kept && kept->size_order)
-        report(&step, *kept);
+    struct origin found = kept_origin(&step, space, lane, address, size);
+    if (found.size_order)
+        report(&step, found);
 }
 
 const struct op *doubts_begin(const struct op *op, struct warp *warp)

@@ -20,6 +20,7 @@ const struct op *doubts_run(const struct op *op, char *regs, struct warp *warp,
 /* A call passes the word of local memory at `from` to `to`. */
 void doubts_pass(struct warp *warp, uint32_t lanes, uint32_t to, uint32_t from);
 /* `op` uses the value at this generic address. */
-void doubts_use_memory(const struct op *op, struct warp *warp, uint32_t lane, uint64_t address);
+void doubts_use_memory(const struct op *op, struct warp *warp, uint32_t lane, uint64_t address,
+                       uint32_t size);
 
 #endif
