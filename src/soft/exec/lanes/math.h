@@ -141,6 +141,14 @@ LANE_INLINE u32 bf16_from_f32(f32 a)
     return isnan(a) ? HALF_NAN : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+#define TF32_MASK UINT32_C(0xffffe000)
+
+/* To the nearest value, and ties away from zero. */
+LANE_INLINE u32 tf32_from_f32(f32 a)
+{
+    return (isnan(a) ? ~F32_SIGN : f32_bits(a) + 0x1000) & TF32_MASK;
+}
+
 /* An inexact result gets an odd last bit, so that rounding it to 16 bits rounds only once. */
 LANE_INLINE f32 fma_to_odd(f32 a, f32 b, f32 c)
 {

@@ -7,7 +7,6 @@
 #include "soft/exec/lanes/vector.h"
 #include "soft/exec/run/machine.h"
 
-#define TF32_MASK UINT32_C(0xffffe000)
 #define TILE_CELLS (TILE_ROWS * TILE_ROWS)
 /* As many sums as the processor has registers for. */
 #define ROWS_AT_ONCE (VECTOR_BYTES / 8)

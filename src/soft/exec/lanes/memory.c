@@ -228,6 +228,20 @@ LANE_INLINE void transpose_as(const struct op *op, const u32 *slots, char *regs,
         transpose(slots, regs, data, size / 4, 4, store);
 }
 
+/* Serves generic addresses that all lie in shared memory, as those of many functions do. */
+LANE_INLINE bool move_through_window(struct route route)
+{
+    alignas(64) u32 offsets[LANES];
+    u64 strays = 0;
+    for (u64 lane = 0; lane < LANES; lane++) {
+        u64 offset = base_of(route, lane) + route.offset - SHARED_WINDOW;
+        offsets[lane] = offset;
+        strays |= offset & -(route.warp->active >> lane & UINT64_C(1));
+    }
+    return strays <= UINT32_MAX && move_all((struct route){route.warp, offsets, 0, route.data,
+                                                           route.size, true, route.store});
+}
+
 #define ROUTE(data, size, shared, store)                                                           \
     (struct route)                                                                                 \
     {                                                                                              \
@@ -243,7 +257,10 @@ LANE_INLINE const struct op *transfer(const struct op *op, char *regs, struct wa
     char *data = !direct ? staged : store ? regs + op->b : out;
     if (store && !direct)
         transpose_as(op, op->slots + 1, regs, staged, size, true);
-    if (!move_all(ROUTE(data, size, shared, store)))
+    struct route route = ROUTE(data, size, shared, store);
+    bool is_generic = !shared && op->mode.transfer.space == PTX_GENERIC;
+    bool in_window = is_generic && base_of(route, first_lane(warp->active)) >= SHARED_WINDOW;
+    if (!(in_window ? move_through_window(route) : move_all(route)))
         return (store ? op_store : op_load)(op, regs, warp, out);
     if (!store && size <= 2 && op->outs == 1)
         transpose(&(u32){0}, out, staged, size, 1, false);

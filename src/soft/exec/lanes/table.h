@@ -55,6 +55,7 @@
     X(f64_from_u64, f64, u64, fabs((f64)a))                                                        \
     X(f64_from_f32, f64, f32, a)                                                                   \
     X(f16_from_f32, u32, f32, f16_from_f32(a))                                                     \
+    X(tf32_from_f32, u32, f32, tf32_from_f32(a)) \
     X(bf16_from_f32, u32, f32, bf16_from_f32(a))                                                   \
     X(s32_from_f32, s32, f32, s32_from_f32(a))                                                     \
     X(u32_from_f32, u32, f32, a >= 0x1p32F ? UINT32_MAX : (u32)(a > 0 ? a : 0))                    \

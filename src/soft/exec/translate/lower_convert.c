@@ -94,6 +94,8 @@ static value small_float(struct builder *b, value v, enum ptx_type from, struct 
     int rounding = c.rounding < 0 ? ROUND_NEAREST : c.rounding;
     if (from == PTX_F32 && rounding == ROUND_NEAREST && !c.finite && is_among(to, HALF_TYPES))
         return pack_float(b, v, to);
+    if (from == PTX_F32 && rounding == ROUND_NEAREST_AWAY && !c.finite && to == PTX_TF32)
+        return APPLY(b, LANE_tf32_from_f32, v);
     union encoding encoding = {.to = to, .from = from, .rounding = rounding, .finite = c.finite};
     return SCALAR(b, WIDTH_NARROW, encode, encoding.bits, v);
 }
