@@ -1,4 +1,6 @@
 /* The handlers of table.h, and the loops that call handlers. */
+#include <fenv.h>
+
 #include "soft/exec/lanes/vector.h"
 #include "soft/exec/run/machine.h"
 #include "soft/exec/run/meeting.h"
@@ -51,7 +53,30 @@ LANE_COMPARE(X) // NOLINT(misc-redundant-expression): a == a tests for NaN
 
 DEFINE_LOOP(splat32, u32, , op->with.offset)
 DEFINE_LOOP(splat64, u64, , op->with.offset)
-DEFINE_LOOP(block_index, u32, , warp->block->index[op->mode.bits - SPECIAL_BLOCK])
+
+static OP_HANDLER(run_block_index)
+{
+    u32 index = warp->block->index[op->mode.bits - SPECIAL_BLOCK];
+    for (int i = 0; i < LANES; i++)
+        ((u32 *)out)[i] = index;
+    return op + 1;
+}
+
+/* expf() and its like round downwards. fesetround() would also set the slow x87 unit's mode. */
+static OP_HANDLER(run_rounded)
+{
+#if VECTOR_BYTES > 16
+    unsigned usual = _mm_getcsr();
+    _mm_setcsr(usual | op->mode.bits << 3); /* fenv.h has the same two bits, lower down */
+    op->with.inner(op, regs, warp, out);
+    _mm_setcsr(usual);
+#else
+    fesetround((int)op->mode.bits);
+    op->with.inner(op, regs, warp, out);
+    fesetround(FE_TONEAREST);
+#endif
+    return op + 1;
+}
 
 #define DEFINE_PREDICATE(name, expression)                                                         \
     static OP_HANDLER(run_##name##_predicate)                                                      \
@@ -163,6 +188,7 @@ const struct lane_kit VARIANT_NAME(lane_kit) = {
     .ops = {LANE_OPS(X)},
 #undef X
     .memory = &VARIANT_NAME(memory_kit),
+    .rounded = run_rounded,
     .run_all = run_all,
     .run_some = run_some,
     .merge = merge,

@@ -50,6 +50,8 @@ struct memory_kit {
 struct lane_kit {
     op_handler *ops[LANE_COUNT];
     const struct memory_kit *memory;
+    /* Calls `with.inner` under the rounding mode of fenv.h that is in the mode. */
+    op_handler *rounded;
     /* Runs the active lanes from `op` until a handler returns NULL. No other lanes use the frame.
      */
     void (*run_all)(const struct op *op, char *regs, struct warp *warp);

@@ -55,7 +55,7 @@
     X(f64_from_u64, f64, u64, fabs((f64)a))                                                        \
     X(f64_from_f32, f64, f32, a)                                                                   \
     X(f16_from_f32, u32, f32, f16_from_f32(a))                                                     \
-    X(tf32_from_f32, u32, f32, tf32_from_f32(a)) \
+    X(tf32_from_f32, u32, f32, tf32_from_f32(a))                                                   \
     X(bf16_from_f32, u32, f32, bf16_from_f32(a))                                                   \
     X(s32_from_f32, s32, f32, s32_from_f32(a))                                                     \
     X(u32_from_f32, u32, f32, a >= 0x1p32F ? UINT32_MAX : (u32)(a > 0 ? a : 0))                    \
@@ -161,7 +161,7 @@
 #define LANE_OTHER(X)                                                                              \
     X(splat32, NARROW, NONE, NONE, NONE)                                                           \
     X(splat64, WIDE, NONE, NONE, NONE)                                                             \
-    X(block_index, NARROW, NONE, NONE, NONE)                                                             \
+    X(block_index, NARROW, NONE, NONE, NONE)                                                       \
     X(splat_predicate, PREDICATE, NONE, NONE, NONE)                                                \
     X(select32, NARROW, NARROW, NARROW, PREDICATE)                                                 \
     X(select64, WIDE, WIDE, WIDE, PREDICATE)                                                       \

@@ -35,8 +35,6 @@ op_handler op_barrier; /* barrier, thread count or 0, predicate for a reduction 
 
 /* Calls `with.scalar` for each active lane. */
 op_handler op_scalar;
-/* Calls `with.inner` under the rounding mode of fenv.h that is in the mode. */
-op_handler op_rounded;
 
 /* The first ones are the same in each block of a launch. Those with axes take three numbers. */
 enum special {

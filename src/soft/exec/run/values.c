@@ -1,6 +1,5 @@
 /* Handlers that compute a value outside the kits: special registers, parameters, rare arithmetic.
  */
-#include <fenv.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -15,14 +14,6 @@ OP_HANDLER(op_scalar)
             in[i] = op_input(op, regs, i, lane);
         slot_write(out, SLOT_WIDTH(op->slots[0]), lane, op->with.scalar(in, op->mode.bits));
     }
-    return op + 1;
-}
-
-OP_HANDLER(op_rounded)
-{
-    fesetround((int)op->mode.bits);
-    op->with.inner(op, regs, warp, out);
-    fesetround(FE_TONEAREST);
     return op + 1;
 }
 

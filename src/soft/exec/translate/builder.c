@@ -180,11 +180,11 @@ static void emit_application(struct builder *b, struct application application, 
         unsupported(b);
     if (application.mode && shape[0] != WIDTH_PREDICATE) {
         emission.with.inner = emission.run;
-        emission.run = op_rounded;
+        emission.run = b->translation->kit->rounded;
         emission.mode.bits--;
     }
     emit(b, &emission);
-    if (!b->status && emission.run != op_rounded)
+    if (!b->status && emission.run != b->translation->kit->rounded)
         b->nodes[b->node_count - 1].lane_op = application.op;
 }
 
