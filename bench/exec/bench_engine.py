@@ -11,12 +11,14 @@ HERE = Path(__file__).parent
 ENGINE = BUILD / "benchbin/bench_exec_engine"
 OPENCL = BUILD / "benchbin/bench_exec_opencl"
 NOT_INSTALLED = 77
+# A neighbour on the same core can slow a shared machine for seconds on end.
+PASSES = 4
 
 # A kernel's name to the nanoseconds of its C version and of the contender.
 Times = dict[str, tuple[int, int]]
 
 
-def measure(program: Path, threads: int, source: str) -> Times | None:
+def measure_once(program: Path, threads: int, source: str) -> Times | None:
     if not program.exists():
         return None
     result = subprocess.run(
@@ -27,6 +29,16 @@ def measure(program: Path, threads: int, source: str) -> Times | None:
     result.check_returncode()
     rows = map(str.split, result.stdout.splitlines())
     return {name: (int(native), int(contender)) for name, native, contender in rows}
+
+
+def measure(program: Path, threads: int, source: str) -> Times | None:
+    passes = [times for _ in range(PASSES) if (times := measure_once(program, threads, source))]
+    if not passes:
+        return None
+    return {
+        name: (min(times[name][0] for times in passes), min(times[name][1] for times in passes))
+        for name in passes[0]
+    }
 
 
 def main() -> None:

@@ -216,10 +216,56 @@ static void an_asynchronous_copy_fills_the_rest_with_zeros(void **state)
         assert_int_equal(rig.bytes[i], i % 16 < i / 16 ? 0xab : 0);
 }
 
+/* Lanes read area[index] into `result`, and write 7 to the same place of a second area. */
+static void try_indexing(uint64_t *seed, uint32_t size, bool is_signed, const char *result)
+{
+    /* The array starts so far away that a signed index is negative, and an unsigned one huge. */
+    const uint32_t bias = is_signed ? -UINT32_C(100) : INT32_MAX - 100;
+    int64_t skipped = (is_signed ? (int64_t)(int32_t)bias : bias) * (int64_t)size;
+    uint32_t lanes = random_below(seed, 2) ? UINT32_MAX : random_below(seed, UINT32_MAX);
+    uint32_t start = random_below(seed, 150), step = random_below(seed, 3), places[32];
+    uint32_t jump = random_below(seed, 2) * 40, stray = random_below(seed, 64);
+    memset(rig.bytes, 0, 4 * AREA_BYTES);
+    for (uint32_t lane = 0; lane < 32; lane++) {
+        places[lane] = start + lane * step + lane / 16 * jump + (lane == stray) * 300;
+        rig.words[lane] = places[lane] + bias;
+        rig.words[(AREA_BYTES + places[lane] * size) / 4] = places[lane] + 1;
+    }
+    RUN(text("ld.u32 %%r0, [%%mine]; add.u64 %%d0, %%data, %lld; shr.u32 %%r2, %u, %%t; "
+             "and.b32 %%r2, %%r2, 1; setp.eq.u32 %%p0, %%r2, 0; @%%p0 ret; "
+             "mul.wide.%c32 %%d1, %%r0, %u; add.u64 %%d2, %%d0, %%d1; "
+             "st.global.u%u [%%d2 + %d], 7; ld.global.u%u %s, [%%d2]; st.u32 [%%mine], %s;",
+             (long long)(AREA_BYTES - skipped), lanes, is_signed ? 's' : 'u', size, 8 * size,
+             AREA_BYTES, 8 * size, result, result),
+        .threads = 32);
+    for (uint32_t lane = 0; lane < 32; lane++) {
+        if (lanes >> lane & 1) {
+            assert_int_equal(rig.words[lane], places[lane] + 1);
+            assert_int_equal(rig.words[(2 * AREA_BYTES + places[lane] * size) / 4], 7);
+        }
+    }
+}
+
+static void an_index_into_an_array_reaches_what_its_address_would(void **state)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 300; round++) {
+        try_indexing(&seed, 4, round % 2, "%r1");
+        try_indexing(&seed, 4, round % 2, "%r0");
+        try_indexing(&seed, 8, round % 2, "%d3");
+    }
+    const char *body = text("add.u32 %%r0, %%ctaid.x, %%t; mul.wide.u32 %%d1, %%r0, 4; "
+                            "add.u64 %%d2, %%data, %%d1; st.global.u32 [%%d2 + %d], 1;",
+                            (int)RIG_BYTES - 31 * 4);
+    assert_int_equal(rig_try(JOB(body, .threads = 32)), EXEC_ILLEGAL_ADDRESS);
+    assert_int_equal(rig.fault.thread[0], 31);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(every_pattern_size_and_mask_matches_single_lanes),
+        RIG_TEST(an_index_into_an_array_reaches_what_its_address_would),
         RIG_TEST(each_thread_has_its_own_local_memory),
         RIG_TEST(one_generic_access_may_reach_all_spaces),
         RIG_TEST(dynamic_shared_memory_follows_the_static),

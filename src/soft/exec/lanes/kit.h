@@ -41,6 +41,11 @@ typedef bool texel_sampler(struct fetch *fetch, const struct exec_texture_level 
 struct memory_kit {
     /* By whether it is shared memory, then by size. */
     op_handler *load[2][KIT_SIZES], *store[2][KIT_SIZES];
+    /*
+     * Scalars in global memory, by whether they are stored, then by whether they have 8 bytes. Two
+     * more inputs give an index, signed if `variant` is set, and an array that all lanes share.
+     */
+    op_handler *indexed[2][2];
     op_handler *load_local, *store_local;
     /* Shows the next operation, one of the above and marked as unobserved, to the observer. */
     op_handler *observe_next;

@@ -20,10 +20,15 @@ struct route {
     char *data; /* `size` bytes for each lane */
     size_t size;
     bool shared, store;
+    /* The addresses are 32-bit counts of elements. XOR with `sign`, less `sign`, extends one. */
+    bool indexed;
+    u64 sign;
 };
 
 LANE_INLINE u64 base_of(struct route route, int lane)
 {
+    if (route.indexed)
+        return ((((const u32 *)route.addresses)[lane] ^ route.sign) - route.sign) * route.size;
     return route.shared ? ((const u32 *)route.addresses)[lane]
                         : ((const u64 *)route.addresses)[lane];
 }
@@ -48,6 +53,8 @@ LANE_INLINE bool locate(struct route route, int lane, size_t count, char **memor
 
 LANE_INLINE bool steps(struct route route, int first, int count, size_t step)
 {
+    if (route.indexed)
+        return steps_u32((const u32 *)route.addresses + first, count, step / route.size);
     return route.shared ? steps_u32((const u32 *)route.addresses + first, count, step)
                         : steps_u64((const u64 *)route.addresses + first, count, step);
 }
@@ -238,14 +245,15 @@ LANE_INLINE bool move_through_window(struct route route)
         offsets[lane] = offset;
         strays |= offset & -(route.warp->active >> lane & UINT64_C(1));
     }
-    return strays <= UINT32_MAX && move_all((struct route){route.warp, offsets, 0, route.data,
-                                                           route.size, true, route.store});
+    return strays <= UINT32_MAX &&
+           move_all((struct route){route.warp, offsets, 0, route.data, route.size, .shared = true,
+                                   .store = route.store});
 }
 
 #define ROUTE(data, size, shared, store)                                                           \
     (struct route)                                                                                 \
     {                                                                                              \
-        warp, regs + op->a, op->with.offset, data, size, shared, store                             \
+        warp, regs + op->a, op->with.offset, data, size, shared, store, false, 0                   \
     }
 
 /* A load's results are registers of their own, whose inactive lanes may take any value. */
@@ -292,6 +300,37 @@ DEFINE_SIZES(load_global, false, false)
 DEFINE_SIZES(load_shared, true, false)
 DEFINE_SIZES(store_global, false, true)
 DEFINE_SIZES(store_shared, true, true)
+
+LANE_INLINE const struct op *indexed(const struct op *op, char *regs, struct warp *warp, void *out,
+                                     size_t size, bool store, op_handler *general)
+{
+    const u64 *array = (const void *)(regs + (store ? SLOT_OFFSET(op->slots[3]) : op->c));
+    struct route route = {warp,
+                          regs + (store ? op->c : op->b),
+                          array[0] + op->with.offset,
+                          store ? regs + op->b : out,
+                          size,
+                          .store = store,
+                          .indexed = true,
+                          .sign = (u64)op->mode.transfer.variant << 31};
+    if (move_quickly(route))
+        return op + 1;
+    u64 *addresses = (void *)(regs + op->a);
+    INDEPENDENT
+    for (int lane = 0; lane < LANES; lane++)
+        addresses[lane] = array[lane] + base_of(route, lane);
+    return general(op, regs, warp, out);
+}
+
+#define DEFINE_INDEXED(name, size, store)                                                          \
+    static OP_HANDLER(name##_indexed##size)                                                        \
+    {                                                                                              \
+        return indexed(op, regs, warp, out, size, store, name##_global##size);                     \
+    }
+DEFINE_INDEXED(load, 4, false)
+DEFINE_INDEXED(load, 8, false)
+DEFINE_INDEXED(store, 4, true)
+DEFINE_INDEXED(store, 8, true)
 
 /* Histograms live on this. Shared memory belongs to one thread, so a plain addition is atomic. */
 static OP_HANDLER(count_shared)
@@ -414,6 +453,7 @@ static OP_HANDLER(observe_next)
 const struct memory_kit VARIANT_NAME(memory_kit) = {
     .load = {{ALL_SIZES(load_global)}, {ALL_SIZES(load_shared)}},
     .store = {{ALL_SIZES(store_global)}, {ALL_SIZES(store_shared)}},
+    .indexed = {{load_indexed4, load_indexed8}, {store_indexed4, store_indexed8}},
     .count_shared = count_shared,
     .observe_next = observe_next,
     .load_local = load_local,

@@ -172,5 +172,7 @@ void lower_body(struct builder *b);
 void order_blocks(struct builder *b);
 void simplify(struct builder *b);
 void assemble(struct builder *b);
+/* A part of simplify(). */
+void index_accesses(struct builder *b);
 
 #endif

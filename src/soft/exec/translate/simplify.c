@@ -160,6 +160,8 @@ void simplify(struct builder *b)
     count_mentions(b);
     absorb_moves(b);
     hoist_invariants(b);
+    if (!b->translation->observed)
+        index_accesses(b);
     drop_unused(b);
     fuse_addresses(b);
 }
