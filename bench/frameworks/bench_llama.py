@@ -4,7 +4,6 @@ import asyncio
 import re
 import subprocess
 import tempfile
-from statistics import median
 
 from report import BUILD, table
 
@@ -12,7 +11,7 @@ HOME = BUILD / "deps/frameworks"
 KERF = str(BUILD / "bin/kerf")
 PROGRAM = [str(HOME / "llama/bin/llama-completion"), "-m", str(HOME / "distilgpt2.gguf")]
 PROGRAM += ["-ngl", "99", "-p", "The", "-n", "6", "--temp", "0", "-no-cnv", "-c", "256"]
-ROUNDS = 3
+ROUNDS = 7
 ROUND_TRIP_DELAY = 0.001
 
 
@@ -57,9 +56,9 @@ async def measure(port: int, key: str) -> None:
         "the same, 1 ms added": ["--device", f"tcp://127.0.0.1:{slow_port}", "--key", key],
     }
     rounds = [[await token_ms(*options) for options in ways.values()] for _ in range(ROUNDS)]
-    times = [median(column) for column in zip(*rounds, strict=True)]
+    times = [min(column) for column in zip(*rounds, strict=True)]
     rows = [(way, f"{ms:.0f}", f"{ms / times[0]:.2f}") for way, ms in zip(ways, times, strict=True)]
-    table(f"llama.cpp, distilgpt2 (median of {ROUNDS})", ["device", "ms a token", "ratio"], rows)
+    table(f"llama.cpp, distilgpt2 (best of {ROUNDS})", ["device", "ms a token", "ratio"], rows)
 
 
 def main() -> None:

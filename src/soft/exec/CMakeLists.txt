@@ -9,7 +9,7 @@ endif()
 if(NOT KERF_SANITIZE)
   set(vectorize -O3)
 endif()
-set(flags_avx2 -mavx2 -mfma -mbmi -mbmi2 -mtune=skylake)
+set(flags_avx2 -mavx2 -mf16c -mfma -mbmi -mbmi2 -mtune=skylake)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mprefer-vector-width=512)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c run/*.c translate/*.c)

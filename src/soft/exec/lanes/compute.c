@@ -54,6 +54,33 @@ LANE_COMPARE(X) // NOLINT(misc-redundant-expression): a == a tests for NaN
 DEFINE_LOOP(splat32, u32, , op->with.offset)
 DEFINE_LOOP(splat64, u64, , op->with.offset)
 
+#if VECTOR_BYTES == 16
+DEFINE_LOOP(f32_from_f16, f32, u32 a = INPUT(u32, a), f32_from_f16(a))
+DEFINE_LOOP(f16_from_f32, u32, f32 a = INPUT(f32, a), f16_from_f32(a))
+#else
+static OP_HANDLER(run_f32_from_f16)
+{
+    const __m256i *in = (const void *)(regs + op->a);
+    for (int i = 0; i < LANES / 8; i++) {
+        __m256i halves = in[i] & _mm256_set1_epi32(0xffff);
+        ((__m256 *)out)[i] = _mm256_cvtph_ps(
+            _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
+    }
+    return op + 1;
+}
+
+static OP_HANDLER(run_f16_from_f32)
+{
+    const __m256 *in = (const void *)(regs + op->a);
+    for (int i = 0; i < LANES / 8; i++) {
+        __m256i halves = _mm256_cvtepu16_epi32(_mm256_cvtps_ph(in[i], _MM_FROUND_TO_NEAREST_INT));
+        __m256i is_nan = (__m256i)_mm256_cmp_ps(in[i], in[i], _CMP_UNORD_Q);
+        ((__m256i *)out)[i] = _mm256_blendv_epi8(halves, _mm256_set1_epi32(HALF_NAN), is_nan);
+    }
+    return op + 1;
+}
+#endif
+
 static OP_HANDLER(run_block_index)
 {
     u32 index = warp->block->index[op->mode.bits - SPECIAL_BLOCK];
@@ -160,6 +187,15 @@ LANE_INLINE void shuffle_by(struct exchange *exchange, enum shuffle_mode mode)
         const __m512i *halves = (const void *)values;
         ((__m512i *)exchange->result)[i] =
             _mm512_permutex2var_epi32(halves[0], ((__m512i *)sources)[i], halves[1]);
+#elif VECTOR_BYTES == 32
+        const __m256 *quarters = (const void *)values;
+        __m256i from = ((__m256i *)sources)[i];
+        __m256 odd = (__m256)_mm256_slli_epi32(from, 28), pairs[2];
+        for (int k = 0; k < 2; k++)
+            pairs[k] = _mm256_blendv_ps(_mm256_permutevar8x32_ps(quarters[2 * k], from),
+                                        _mm256_permutevar8x32_ps(quarters[2 * k + 1], from), odd);
+        ((__m256 *)exchange->result)[i] =
+            _mm256_blendv_ps(pairs[0], pairs[1], (__m256)_mm256_slli_epi32(from, 27));
 #else
         for (int lane = i * VECTOR_LANES(u32); lane < (i + 1) * VECTOR_LANES(u32); lane++)
             exchange->result[lane] = values[sources[lane]];

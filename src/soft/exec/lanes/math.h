@@ -121,7 +121,8 @@ LANE_INLINE f32 f32_from_f16(u32 a)
     u32 normal = (magnitude << 13) + ((127 - 15) << 23);
     u32 tiny = f32_bits((f32)(s32)magnitude * 0x1p-24F);
     u32 bits = magnitude >= 0x7c00 ? normal | F32_EXPONENT : magnitude < 0x400 ? tiny : normal;
-    return as_f32(bits | (a & 0x8000) << 16);
+    u32 quiet = magnitude > 0x7c00 ? 1U << 22 : 0; /* as the processor's own conversion does */
+    return as_f32(bits | quiet | (a & 0x8000) << 16);
 }
 
 /* To the nearest even value. */

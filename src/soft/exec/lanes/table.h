@@ -48,13 +48,11 @@
     X(f32_from_s64, f32, s64, a)                                                                   \
     X(f32_from_u64, f32, u64, fabsf((f32)a))                                                       \
     X(f32_from_f64, f32, f64, a)                                                                   \
-    X(f32_from_f16, f32, u32, f32_from_f16(a))                                                     \
     X(f64_from_s32, f64, s32, a)                                                                   \
     X(f64_from_u32, f64, u32, fabs((f64)a))                                                        \
     X(f64_from_s64, f64, s64, a)                                                                   \
     X(f64_from_u64, f64, u64, fabs((f64)a))                                                        \
     X(f64_from_f32, f64, f32, a)                                                                   \
-    X(f16_from_f32, u32, f32, f16_from_f32(a))                                                     \
     X(tf32_from_f32, u32, f32, tf32_from_f32(a))                                                   \
     X(bf16_from_f32, u32, f32, bf16_from_f32(a))                                                   \
     X(s32_from_f32, s32, f32, s32_from_f32(a))                                                     \
@@ -162,6 +160,8 @@
     X(splat32, NARROW, NONE, NONE, NONE)                                                           \
     X(splat64, WIDE, NONE, NONE, NONE)                                                             \
     X(block_index, NARROW, NONE, NONE, NONE)                                                       \
+    X(f32_from_f16, NARROW, NARROW, NONE, NONE)                                                    \
+    X(f16_from_f32, NARROW, NARROW, NONE, NONE)                                                    \
     X(splat_predicate, PREDICATE, NONE, NONE, NONE)                                                \
     X(select32, NARROW, NARROW, NARROW, PREDICATE)                                                 \
     X(select64, WIDE, WIDE, WIDE, PREDICATE)                                                       \
