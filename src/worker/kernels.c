@@ -7,6 +7,7 @@
 
 /* Asking about a kernel can make the driver load it, so a large module is listed by name only. */
 #define DESCRIBED_MAX 64
+#define DESCRIBED_IMAGE_MAX (64 * KIB)
 
 static CUresult parameter_info(void *function, bool is_kernel, size_t index,
                                struct kernel_parameter *parameter)
@@ -99,7 +100,7 @@ static void **enumerate(struct job *job, CUmodule module, CUlibrary library, uns
     return handles;
 }
 
-struct blob kernels_list(struct job *job, CUmodule module, CUlibrary library)
+struct blob kernels_list(struct job *job, CUmodule module, CUlibrary library, size_t image_size)
 {
     unsigned count = 0;
     void **handles = enumerate(job, module, library, &count);
@@ -109,8 +110,9 @@ struct blob kernels_list(struct job *job, CUmodule module, CUlibrary library)
     codec_init(&out, NULL);
     codec_start_writing(&out);
     CODEC_VALUE(&out, count);
+    bool is_large = count > DESCRIBED_MAX || (count > 1 && image_size > DESCRIBED_IMAGE_MAX);
     for (unsigned i = 0; i < count; i++) {
-        if (count > DESCRIBED_MAX || describe(&out, handles[i], !module))
+        if (is_large || describe(&out, handles[i], !module))
             kernel_write(&out, &(struct kernel){.name = name_of(handles[i], !module)});
     }
     return finish(job, &out);

@@ -7,7 +7,7 @@
 
 /* Lists the kernels of a module, or else of a library, for the answer. Empty if the driver cannot.
  */
-struct blob kernels_list(struct job *job, CUmodule module, CUlibrary library);
+struct blob kernels_list(struct job *job, CUmodule module, CUlibrary library, size_t image_size);
 
 /* The parameters of a function or kernel that decoding gave. The object keeps them. */
 CUresult kernels_layout(CUfunction function, const struct kernel **kernel);

@@ -179,9 +179,11 @@ static CUresult load(struct job *job, CUmodule *module, CUlibrary *library, uint
     if (!result && library)
         result = driver.cuLibraryLoadData(library, image, options->names, options->values,
                                           option_count, NULL, NULL, 0);
+    size_t image_size = worker.staged_size;
     unstage();
     if (!result)
-        *kernels = kernels_list(job, module ? *module : NULL, library ? *library : NULL);
+        *kernels =
+            kernels_list(job, module ? *module : NULL, library ? *library : NULL, image_size);
     *log = log_of(options);
     return result;
 }
