@@ -1,17 +1,18 @@
-"""llama.cpp's time for a token on the software device: local, over TCP, and over a slow link."""
+"""llama.cpp's time on the software device: local, over TCP, and over a slow link."""
 
 import asyncio
 import re
 import subprocess
 import tempfile
+import time
 
 from report import BUILD, table
 
 HOME = BUILD / "deps/frameworks"
 KERF = str(BUILD / "bin/kerf")
 PROGRAM = [str(HOME / "llama/bin/llama-completion"), "-m", str(HOME / "distilgpt2.gguf")]
-PROGRAM += ["-ngl", "99", "-p", "The", "-n", "6", "--temp", "0", "-no-cnv", "-c", "256"]
-ROUNDS = 7
+PROGRAM += ["-ngl", "99", "-p", "The", "-n", "32", "--temp", "0", "-no-cnv", "-c", "256"]
+ROUNDS = 4
 ROUND_TRIP_DELAY = 0.001
 
 
@@ -36,7 +37,9 @@ async def start_slow_link(port: int) -> asyncio.Server:
     return await asyncio.start_server(join, "127.0.0.1", 0)
 
 
-async def token_ms(*options: str) -> float:
+async def run_once(*options: str) -> tuple[float, float]:
+    """The seconds of the whole run, and the milliseconds of a token."""
+    start = time.monotonic()
     command = KERF, "run", *options, "--", *PROGRAM
     process = await asyncio.create_subprocess_exec(
         *command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
@@ -45,7 +48,7 @@ async def token_ms(*options: str) -> float:
     found = re.search(r" eval time =.* runs +\( *([\d.]+) ms per token", said)
     if not found:
         raise SystemExit(said)
-    return float(found[1])
+    return time.monotonic() - start, float(found[1])
 
 
 async def measure(port: int, key: str) -> None:
@@ -55,10 +58,14 @@ async def measure(port: int, key: str) -> None:
         "loopback, TLS": ["--device", f"tcp://127.0.0.1:{port}", "--key", key],
         "the same, 1 ms added": ["--device", f"tcp://127.0.0.1:{slow_port}", "--key", key],
     }
-    rounds = [[await token_ms(*options) for options in ways.values()] for _ in range(ROUNDS)]
-    times = [min(column) for column in zip(*rounds, strict=True)]
-    rows = [(way, f"{ms:.0f}", f"{ms / times[0]:.2f}") for way, ms in zip(ways, times, strict=True)]
-    table(f"llama.cpp, distilgpt2 (best of {ROUNDS})", ["device", "ms a token", "ratio"], rows)
+    rounds = [[await run_once(*options) for options in ways.values()] for _ in range(ROUNDS)]
+    best = [min(column) for column in zip(*rounds, strict=True)]
+    rows = [
+        (way, f"{ms:.0f}", f"{seconds:.1f}", f"{seconds / best[0][0]:.2f}")
+        for way, (seconds, ms) in zip(ways, best, strict=True)
+    ]
+    titles = ["device", "ms a token", "whole run, s", "ratio"]
+    table(f"llama.cpp, 32 tokens of distilgpt2 (best of {ROUNDS})", titles, rows)
 
 
 def main() -> None:
