@@ -51,7 +51,7 @@ int object_each_fatbin(struct image object, fatbin_visitor *visit, void *user,
 int archive_each_fatbin(struct image archive, fatbin_visitor *visit, void *user,
                         struct image_error *error)
 {
-    struct image member;
+    struct image member = {0};
     size_t offset = 0;
     int status;
     while ((status = archive_next_member(archive, &offset, &member, error)) > 0)

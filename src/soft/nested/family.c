@@ -22,7 +22,7 @@ struct buffer_slot {
 };
 
 struct child {
-    struct list link;
+    struct child *below;
     size_t bytes;
     struct child_grid grid; /* without a kernel, this is a transfer */
     struct child_transfer transfer;
@@ -36,9 +36,6 @@ void family_init(struct family *family, struct module *module)
                               .cache_config = module->context->cache_config,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     memcpy(family->limits, module->context->limits, sizeof family->limits);
-    list_init(&family->queued);
-    list_init(&family->tails);
-    list_init(&family->waiting);
 }
 
 /* These two count slots from 1, and give 0 for none. */
@@ -86,6 +83,20 @@ bool family_return_buffer(struct family *family, uint64_t buffer, struct child_g
     return number != 0;
 }
 
+static void push(struct child **stack, struct child *child)
+{
+    child->below = *stack;
+    *stack = child;
+}
+
+static struct child *pop(struct child **stack)
+{
+    struct child *top = *stack;
+    if (top)
+        *stack = top->below;
+    return top;
+}
+
 static bool queue(struct family *family, struct child head, const void *params, size_t param_bytes,
                   bool is_tail)
 {
@@ -98,7 +109,7 @@ static bool queue(struct family *family, struct child head, const void *params, 
         if (param_bytes)
             memcpy(child->params, params, param_bytes);
         family->pending_bytes += head.bytes;
-        list_append(is_tail ? &family->tails : &family->queued, &child->link);
+        push(is_tail ? &family->tails : &family->queued, child);
     }
     pthread_mutex_unlock(&family->lock);
     return child != NULL;
@@ -191,28 +202,17 @@ static enum exec_status run_child(struct exec_launch launch, const struct child 
     return exec_run(driver.cores, &launch, fault);
 }
 
-/* `waiting` is a stack, whose top is its last member. */
-static void push_reversed(struct family *family, struct list *children)
-{
-    while (!list_empty(children)) {
-        struct list *last = children->prev;
-        list_remove(last);
-        list_append(&family->waiting, last);
-    }
-}
-
 /* Depth first, since a grid is complete only when its descendants are. NULL at the end. */
 static struct child *next_child(struct family *family)
 {
-    push_reversed(family, &family->tails);
-    push_reversed(family, &family->queued);
+    while (family->tails)
+        push(&family->waiting, pop(&family->tails));
+    while (family->queued)
+        push(&family->waiting, pop(&family->queued));
     family->slot_count = family->free_slot = 0;
-    struct child *child =
-        list_member(&family->waiting, family->waiting.prev, offsetof(struct child, link));
-    if (child) {
-        list_remove(&child->link);
+    struct child *child = pop(&family->waiting);
+    if (child)
         family->pending_bytes -= child->bytes;
-    }
     return child;
 }
 

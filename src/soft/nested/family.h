@@ -42,8 +42,8 @@ struct family {
     struct buffer_slot *slots;
     size_t slot_count, slot_capacity;
     size_t free_slot; /* plus one */
-    /* The running grid's ordinary work, its tail launches, and what its ancestors have left. */
-    struct list queued, tails, waiting;
+    /* Stacks: the running grid's ordinary work and tail launches, and what is to run after it. */
+    struct child *queued, *tails, *waiting;
     uint64_t pending_bytes;
 };
 

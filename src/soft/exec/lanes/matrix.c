@@ -120,12 +120,13 @@ LANE_INLINE void multiply(const f64 *restrict a, const f64 *restrict b, u32 dept
 #pragma GCC unroll 8
         for (int i = 0; i < ROWS_AT_ONCE * VECTORS; i++)
             rows[i] = home[i];
-        for (size_t k = 0; k < depth; k++)
+        for (size_t k = 0; k < depth; k++) {
 #pragma GCC unroll 8
             for (int i = 0; i < ROWS_AT_ONCE * VECTORS; i++)
                 rows[i] = multiply_add(a[k * TILE_ROWS + first + i / VECTORS],
                                        ((const vector_f64 *)b)[k * VECTORS + i % VECTORS], rows[i],
                                        must_fuse);
+        }
 #pragma GCC unroll 8
         for (int i = 0; i < ROWS_AT_ONCE * VECTORS; i++)
             home[i] = rows[i];
