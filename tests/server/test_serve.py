@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, KERF, SANITIZER, environment, run
-from serving import Server, eventually
+from serving import Server, eventually, has_ended
 
 from . import kerf_protocol as wire
 from .kerf_protocol import Client, Refused
@@ -32,10 +32,6 @@ def connect(server, key=None, features=0):
         client.hello((key or server.key).read_text(), features)
         unless_accepted.pop_all()
     return client
-
-
-def has_ended(pid):
-    return eventually(lambda: not Path(f"/proc/{pid}").exists())
 
 
 def test_keygen_makes_a_private_key_and_never_overwrites_one_by_accident(tmp_path):

@@ -2,12 +2,11 @@
 
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import BUILD, KERF, environment, run
-from serving import Server, eventually
+from serving import Server, has_ended
 
 LINKED = BUILD / "testbin/soft_linked"
 
@@ -53,4 +52,4 @@ def test_a_kernel_that_never_ends_goes_with_its_client(transport):
         key = ("--key", server.key) if transport == "tcp" else ()
         end_endless_kernel(signal.SIGKILL, "--device", getattr(server, transport), *key)
         [worker] = server.workers()
-        assert eventually(lambda: not Path(f"/proc/{worker}").exists())
+        assert has_ended(worker)

@@ -19,6 +19,10 @@ def eventually(condition, seconds=60):
     return value
 
 
+def has_ended(pid):
+    return eventually(lambda: not Path(f"/proc/{pid}").exists())
+
+
 class Server:
     """Use it in a `with`. It has the tenant alice, whose key is `key`."""
 

@@ -45,7 +45,7 @@ static struct function_settings settings_of(const struct function *function)
     return settings;
 }
 
-static unsigned shared_left(const struct function *function, unsigned limit)
+unsigned function_shared_left(const struct function *function, unsigned limit)
 {
     return limit - min_u64(limit, function->resources.shared_bytes);
 }
@@ -55,7 +55,7 @@ unsigned function_dynamic_shared_max(const struct function *function)
     struct function_settings settings = settings_of(function);
     return settings.has_dynamic_shared_max
                ? (unsigned)settings.dynamic_shared_max
-               : shared_left(function, DEVICE_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK));
+               : function_shared_left(function, DEVICE_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK));
 }
 
 int function_attribute(const struct function *function, CUfunction_attribute attribute)
@@ -91,7 +91,7 @@ static CUresult set_attribute(const struct function *function, struct function_s
 {
     if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
         REQUIRE((unsigned)value <=
-                shared_left(function, DEVICE_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)));
+                function_shared_left(function, DEVICE_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)));
         settings->has_dynamic_shared_max = true;
         settings->dynamic_shared_max = value;
         return CUDA_SUCCESS;

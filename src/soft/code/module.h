@@ -103,6 +103,8 @@ CUresult function_prepare(struct function *function);
 /* Takes a function's handle, or a kernel's, which stands for its function in `context`. */
 CUresult function_find(const void *handle, struct context *context, struct function **function);
 int function_attribute(const struct function *function, CUfunction_attribute attribute);
+/* What its static shared memory leaves of `limit`. */
+unsigned function_shared_left(const struct function *function, unsigned limit);
 /* The most dynamic shared memory that a launch of a prepared function may ask for. */
 unsigned function_dynamic_shared_max(const struct function *function);
 /* How many of its blocks a multiprocessor holds. */

@@ -2,8 +2,6 @@
 #include "soft/code/module.h"
 #include "soft/core/attributes.h"
 
-#define SHARED_UNIT 128
-
 static uint64_t fixed_shared_bytes(const struct function *function)
 {
     return function->resources.shared_bytes + DEVICE_LIMIT(RESERVED_SHARED_MEMORY_PER_BLOCK);
@@ -16,7 +14,7 @@ unsigned function_occupancy(const struct function *function, unsigned threads, u
         shared > function_dynamic_shared_max(function))
         return 0;
     uint64_t by_threads = chip->threads / align_up(threads, EXEC_WARP_SIZE);
-    uint64_t block_shared = align_up(fixed_shared_bytes(function) + shared, SHARED_UNIT);
+    uint64_t block_shared = align_up(fixed_shared_bytes(function) + shared, EXEC_SHARED_UNIT);
     uint64_t by_shared = chip->shared_kib * KIB / max_u64(block_shared, 1);
     return min_u64(chip->blocks, min_u64(by_threads, by_shared));
 }
@@ -85,7 +83,8 @@ CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize, CUfunc
     REQUIRE(dynamicSmemSize && numBlocks > 0 && blockSize > 0);
     TRY(function_find(func, NULL, &function));
     REQUIRE((unsigned)numBlocks <= function_occupancy(function, blockSize, 0));
-    uint64_t each = driver.hardware.chip->shared_kib * KIB / numBlocks / SHARED_UNIT * SHARED_UNIT;
+    uint64_t each =
+        driver.hardware.chip->shared_kib * KIB / numBlocks / EXEC_SHARED_UNIT * EXEC_SHARED_UNIT;
     *dynamicSmemSize =
         min_u64(each - fixed_shared_bytes(function), function_dynamic_shared_max(function));
     return CUDA_SUCCESS;

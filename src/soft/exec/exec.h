@@ -16,6 +16,8 @@
 #define EXEC_WARP_SIZE 32
 #define EXEC_MAX_BLOCK_THREADS 1024
 #define EXEC_MAX_SHARED_BYTES (256 * 1024)
+/* A GPU gives out shared memory in such units, and compilers widen loads into what is spare. */
+#define EXEC_SHARED_UNIT 128
 #define EXEC_MAX_LOCAL_BYTES (512 * 1024)
 /* %clock and %clock64 count nanoseconds. */
 #define EXEC_CLOCK_KHZ 1000000

@@ -89,8 +89,9 @@ static uint64_t get_version(struct exec_call *call)
 
 static uint64_t get_attribute(struct exec_call *call)
 {
-    uint64_t attribute = call->arguments[1], device = call->arguments[2];
-    if (device >= (uint64_t)driver.device_count)
+    uint64_t attribute = call->arguments[1];
+    CUdevice device = (CUdevice)call->arguments[2];
+    if (!device_exists(device))
         return refuse(call, cudaErrorInvalidDevice);
     if (!attribute || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
         return refuse(call, cudaErrorInvalidValue);
@@ -176,9 +177,9 @@ static bool describe_function(struct exec_call *call, struct exec_kernel *kernel
     *function = (struct function){.module = family_of(call)->module, .code = kernel};
     if (!kernel || function_prepare(function) != CUDA_SUCCESS)
         return false;
-    unsigned most = DEVICE_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     function->settings.has_dynamic_shared_max = true;
-    function->settings.dynamic_shared_max = most - min_u64(most, function->resources.shared_bytes);
+    function->settings.dynamic_shared_max =
+        function_shared_left(function, DEVICE_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
     return true;
 }
 

@@ -6,8 +6,6 @@
 #include "soft/exec/run/doubts.h"
 
 #define VECTOR_ALIGNMENT 64
-/* A GPU gives out shared memory in such units, and compilers widen loads into what is spare. */
-#define SHARED_UNIT 128
 
 bool buffer_reserve(struct buffer *buffer, size_t size)
 {
@@ -54,8 +52,8 @@ size_t block_footprint(const struct block *block)
 static bool set_up(struct block *block, struct run *run)
 {
     const struct function *kernel = run->program->kernel;
-    uint32_t reachable =
-        align_up(run->shared_bytes, run->launch->observer ? OBSERVED_SHARED_UNIT : SHARED_UNIT);
+    uint32_t reachable = align_up(run->shared_bytes,
+                                  run->launch->observer ? OBSERVED_SHARED_UNIT : EXEC_SHARED_UNIT);
     if (!buffer_reserve(&block->registers, (size_t)kernel->register_bytes * run->warp_count) ||
         !buffer_reserve(&block->shared, reachable + SHARED_PADDING))
         return false;

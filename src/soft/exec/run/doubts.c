@@ -107,7 +107,7 @@ static void set_output(const struct step *step, uint32_t index, const struct dou
 
 static uint32_t input_truth(const struct step *step, uint32_t index)
 {
-    return *(const uint32_t *)(step->regs + SLOT_OFFSET(step->op->slots[step->op->outs + index]));
+    return *narrow_input(step->op, step->regs, index);
 }
 
 /* The lanes in which that input has a say in the result. */
@@ -153,7 +153,6 @@ static void follow_shuffle(const struct step *step)
         BOUNDS
     };
     const struct op *op = step->op;
-    const uint32_t *ins = op->slots + op->outs;
     const struct doubt *doubt = input_doubt(step, VALUE);
     if (!doubt || !doubt->lanes || meeting_must_wait(op, step->regs, step->warp)) {
         use_everything(step);
@@ -163,9 +162,8 @@ static void follow_shuffle(const struct step *step)
     for (uint32_t lane = 0; lane < LANES; lane++)
         numbers[lane] = lane;
     struct exchange exchange = {.mode = op->mode.bits,
-                                .in = {numbers,
-                                       (const void *)(step->regs + SLOT_OFFSET(ins[DISTANCE])),
-                                       (const void *)(step->regs + SLOT_OFFSET(ins[BOUNDS]))}};
+                                .in = {numbers, narrow_input(op, step->regs, DISTANCE),
+                                       narrow_input(op, step->regs, BOUNDS)}};
     op->with.exchange(&exchange);
     struct doubt result = {0};
     for_each_lane (lane, step->warp->active) {

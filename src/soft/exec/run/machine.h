@@ -179,6 +179,12 @@ static inline uint64_t op_input(const struct op *op, const char *regs, uint32_t 
     return slot_read(regs, op->slots[op->outs + index], lane);
 }
 
+/* All lanes of a narrow input, or the one word of a predicate. */
+static inline const uint32_t *narrow_input(const struct op *op, const char *regs, uint32_t index)
+{
+    return (const uint32_t *)(regs + SLOT_OFFSET(op->slots[op->outs + index]));
+}
+
 static inline uint32_t first_lane(uint32_t lanes)
 {
     return __builtin_ctz(lanes);

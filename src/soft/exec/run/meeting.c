@@ -1,10 +1,5 @@
 #include "soft/exec/run/meeting.h"
 
-static const uint32_t *narrow_input(const struct op *op, const char *regs, uint32_t index)
-{
-    return (const uint32_t *)(regs + SLOT_OFFSET(op->slots[op->outs + index]));
-}
-
 static void report(const struct op *op, const struct warp *warp, const uint32_t *members,
                    uint32_t lanes)
 {

@@ -109,6 +109,19 @@ void emit(struct builder *b, const struct emission *emission)
     node->ins = add_mentions(b, emission->ins, NODE_MAX_INS);
 }
 
+bool replace_inputs(struct builder *b, struct node *node, const value *ins, uint8_t count)
+{
+    size_t end = b->mention_count + node->outs + count;
+    if (ARRAY_RESERVE(b->mentions, b->mention_capacity, end))
+        return false;
+    memcpy(b->mentions + b->mention_count, node_outs(b, node), node->outs * sizeof *ins);
+    node->first = b->mention_count;
+    node->ins = count;
+    memcpy(node_ins(b, node), ins, count * sizeof *ins);
+    b->mention_count = end;
+    return true;
+}
+
 value emit_value(struct builder *b, enum width width, struct emission emission)
 {
     emission.outs[0] = new_value(b, width);

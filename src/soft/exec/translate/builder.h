@@ -140,6 +140,9 @@ value apply(struct builder *b, struct application application);
                                  .mode.bits = (mode_bits),                                         \
                                  .ins = {__VA_ARGS__}})
 
+/* Gives a node other inputs. False, with nothing changed, where memory runs out. */
+bool replace_inputs(struct builder *b, struct node *node, const value *ins, uint8_t count);
+
 void assign(struct builder *b, value target, value source);
 uint32_t new_label(struct builder *b);
 void place_label(struct builder *b, uint32_t label);

@@ -4,7 +4,6 @@
  */
 #include <stdlib.h>
 
-#include "base/array.h"
 #include "soft/exec/run/ops.h"
 #include "soft/exec/translate/builder.h"
 
@@ -50,18 +49,12 @@ static bool scales_index(const struct builder *b, const struct knowledge *known,
 
 static void add_inputs(struct builder *b, struct node *node, value first, value second)
 {
-    size_t count = node->outs + node->ins;
-    if (ARRAY_RESERVE(b->mentions, b->mention_capacity, b->mention_count + count + 2)) {
+    value ins[NODE_MAX_INS];
+    memcpy(ins, node_ins(b, node), node->ins * sizeof *ins);
+    ins[node->ins] = first;
+    ins[node->ins + 1] = second;
+    if (!replace_inputs(b, node, ins, node->ins + 2))
         no_memory(b);
-        return;
-    }
-    value *moved =
-        memcpy(b->mentions + b->mention_count, node_outs(b, node), count * sizeof *moved);
-    moved[count] = first;
-    moved[count + 1] = second;
-    node->first = b->mention_count;
-    node->ins += 2;
-    b->mention_count += count + 2;
     b->values[first].reads++;
     b->values[second].reads++;
 }

@@ -2,7 +2,6 @@
  * Fewer nodes, and cheaper ones. Each node that goes saves a dispatch for every warp, and each
  * value found fleeting needs no merging under divergence and shares its slot with others.
  */
-#include "base/array.h"
 #include "soft/exec/translate/builder.h"
 
 static bool in_body(const struct node *node)
@@ -131,13 +130,9 @@ static void fuse_address(struct builder *b, struct node *product, struct node *s
     const value *terms = node_ins(b, sum), *factors = node_ins(b, product);
     if (b->values[scaled].reads != 1 || !mentions(terms, 2, scaled))
         return;
-    value fused[] = {node_outs(b, sum)[0], factors[0], factors[1], terms[terms[0] == scaled]};
-    if (ARRAY_RESERVE(b->mentions, b->mention_capacity, b->mention_count + ARRAY_SIZE(fused)))
+    value fused[] = {factors[0], factors[1], terms[terms[0] == scaled]};
+    if (!replace_inputs(b, sum, fused, ARRAY_SIZE(fused)))
         return;
-    memcpy(b->mentions + b->mention_count, fused, sizeof fused);
-    sum->first = b->mention_count;
-    b->mention_count += ARRAY_SIZE(fused);
-    sum->ins = 3;
     sum->lane_op = is_signed ? LANE_mad_wide_s32 : LANE_mad_wide_u32;
     sum->run = b->translation->kit->ops[sum->lane_op];
     product->flags |= NODE_DEAD;
