@@ -15,6 +15,6 @@ endfunction()
 
 add_custom_target(api_headers)
 
-set(folder ${KERF_GENERATED}/api)
-kerf_generate(driver OUTPUTS ${folder}/entries.h ${folder}/errors.h ${folder}/exports.c
+set(folder ${KERF_GENERATED}/cuda)
+kerf_generate(driver OUTPUTS ${folder}/error_lists.h ${folder}/exports.c
   ARGS driver.txt ${CUDA_INCLUDE} ${folder} DEPENDS driver.txt ${CUDA_INCLUDE}/cuda.h)

@@ -1,4 +1,4 @@
-"""Runs the benchmarks: each is a bench/FOLDER/bench_*.py that prints its own table.
+"""Runs the benchmarks: each is a bench_*.py below bench/ that prints its own table.
 
 Arguments narrow the run to the files whose path holds one of them.
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 def main(wanted: list[str]) -> int:
     here = Path(__file__).parent
-    names = sorted(str(path.relative_to(here)) for path in here.glob("*/bench_*.py"))
+    names = sorted(str(path.relative_to(here)) for path in here.rglob("bench_*.py"))
     chosen = [name for name in names if not wanted or any(word in name for word in wanted)]
     if not chosen:
         print(f"no such benchmark; there are: {', '.join(names)}", file=sys.stderr)

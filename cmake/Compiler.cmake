@@ -42,3 +42,5 @@ if(KERF_FUZZ)
 endif()
 
 find_package(PkgConfig REQUIRED)
+# Static, since loading a shared library would slow the start of every `kerf run`.
+find_library(JANSSON_STATIC libjansson.a REQUIRED)

@@ -18,6 +18,11 @@ function(kerf_uses target)
   add_dependencies(${target} api_headers)
 endfunction()
 
+# For targets that name the driver's calls by their exported symbols: see src/cuda/symbols.h.
+function(kerf_names_symbols target)
+  target_compile_options(${target} PRIVATE "SHELL:-include ${PROJECT_SOURCE_DIR}/src/cuda/symbols.h")
+endfunction()
+
 # kerf_library(NAME [SOURCES ...] [LIBS ...]): an internal static library. It may end up inside the
 # hook, so it binds to old glibc symbol versions.
 function(kerf_library name)
@@ -44,6 +49,33 @@ function(kerf_public_library name)
     ${PROJECT_BINARY_DIR}/lib/pkgconfig/${name}.pc @ONLY)
 endfunction()
 
+# kerf_driver(TARGET FOLDER f SOURCES ... [LIBS ...]): build/f/libcuda.so.1. Entry points must be in
+# SOURCES or in OBJECT libraries: the linker searches no archive for a symbol with a weak fallback.
+function(kerf_driver target)
+  cmake_parse_arguments(ARG "" "FOLDER" "SOURCES;LIBS" ${ARGN})
+  kerf_default_sources()
+  add_library(${target} SHARED ${ARG_SOURCES})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ARG_FOLDER})
+  kerf_uses(${target} cuda_exports cuda ${ARG_LIBS})
+  # -Bsymbolic: a driver's calls to itself must not go through the hook.
+  target_link_options(${target} PRIVATE -Wl,-Bsymbolic -Wl,-z,nodelete)
+  if(NOT KERF_FUZZ)
+    target_link_options(${target} PRIVATE -Wl,--no-undefined)
+  endif()
+endfunction()
+
+# kerf_nvml(TARGET FOLDER f SOURCES ... [LIBS ...]): build/f/libnvidia-ml.so.1, where SOURCES define
+# the functions of libs/nvml/source.h.
+function(kerf_nvml target)
+  cmake_parse_arguments(ARG "" "FOLDER" "SOURCES;LIBS" ${ARGN})
+  add_library(${target} SHARED ${ARG_SOURCES})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ARG_FOLDER})
+  kerf_uses(${target} nvml ${ARG_LIBS})
+  target_link_options(${target} PRIVATE -Wl,-Bsymbolic -Wl,-z,nodelete)
+endfunction()
+
 # kerf_executable(NAME FOLDER GROUP SOURCES ... [LIBS ...]): build/FOLDER/NAME, built with GROUP.
 function(kerf_executable name folder group)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBS" ${ARGN})
@@ -55,13 +87,17 @@ function(kerf_executable name folder group)
   add_dependencies(${group} ${name})
 endfunction()
 
-# Registers a command with CTest. THREADED ones also run under TSan; SERIAL ones get the machine to
+# Registers a command with CTest, under its folder and its name less the first word: hook_pools in
+# tests/share/hook is share/hook/pools. THREADED ones also run under TSan; SERIAL ones get the machine to
 # themselves; PLAIN ones make no sense under a sanitizer. Exit status 77 means skipped.
 function(kerf_register_test name)
   cmake_parse_arguments(ARG "THREADED;SERIAL;PLAIN" "" "COMMAND;ENV" ${ARGN})
   if((KERF_SANITIZE AND ARG_PLAIN) OR (KERF_SANITIZE STREQUAL thread AND NOT ARG_THREADED))
     return()
   endif()
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
+    OUTPUT_VARIABLE folder)
+  string(REGEX REPLACE "^[a-z]+_(.+)" "${folder}/\\1" name ${name})
   add_test(NAME ${name} COMMAND ${ARG_COMMAND})
   set(env TEST_BUILD_DIR=${PROJECT_BINARY_DIR} TEST_SANITIZER=${KERF_SANITIZE}
     PYTHONDONTWRITEBYTECODE=1
@@ -86,10 +122,9 @@ function(kerf_test name)
   kerf_register_test(${name} ${ARGN} COMMAND ${name} ENV ${ARG_ENV})
 endfunction()
 
-# kerf_pytest(FILE [THREADED] [SERIAL] [PLAIN]): a pytest file, named FOLDER_STEM in CTest.
+# kerf_pytest(FILE [THREADED] [SERIAL] [PLAIN]): a pytest file.
 function(kerf_pytest file)
-  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
-  string(REGEX REPLACE "^test_(.*)\\.py$" "${folder}_\\1" name ${file})
+  cmake_path(GET file STEM name)
   kerf_register_test(${name} ${ARGN}
     COMMAND ${KERF_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${file})
 endfunction()

@@ -54,7 +54,7 @@ def wire_ids() -> Iterator[str]:
     for name in ("driver.txt", "remote.txt"):
         for _, row in table.rows((ROOT / "api" / name).read_text()):
             yield "call " + " ".join(row.split()[:2])
-    header = (ROOT / "src/wire/protocol.h").read_text()
+    header = (ROOT / "src/remote/wire/protocol.h").read_text()
     for name, value in re.findall(r"^    (WIRE_\w+) = (-?\d+),", header, re.MULTILINE):
         yield f"wire {name} {value}"
 

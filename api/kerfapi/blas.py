@@ -49,7 +49,9 @@ def main(table_path: Path, folder: Path) -> None:
                 for name, text in symbols.items()
                 if name.startswith("cublasLt") == (library == "cublasLt")
             )
-            output.write(folder / f"{library}{major}.c", ['#include "blas/front/exports.h"', *own])
+            output.write(
+                folder / f"{library}{major}.c", ['#include "libs/blas/front/exports.h"', *own]
+            )
 
 
 if __name__ == "__main__":

@@ -187,7 +187,7 @@ class _Builder:
 
     def _fields(self, name: str, definition: str) -> Iterator[Field]:
         if "union" in definition or "CUdeviceptr" in definition:
-            raise TableError(f"{name} needs a codec in src/calls/layouts.h")
+            raise TableError(f"{name} needs a codec in src/remote/calls/layouts.h")
         lines = [line.strip() for line in definition.splitlines()[2:-1]]
         inner = ""
         for index, line in enumerate(lines):
@@ -249,7 +249,7 @@ def _read_headers(folder: Path, include: Path) -> Header:
 
 
 def load(root: Path, include: Path, driver_table: Path | None = None) -> Model:
-    folder = root / "src/calls"
+    folder = root / "src/remote/calls"
     header = _read_headers(folder, include)
     builder = _Builder(header, (folder / "requests.h").read_text())
 

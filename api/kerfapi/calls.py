@@ -10,7 +10,7 @@ from pathlib import Path
 from kerfapi import call_code, call_listing, call_model, output
 from kerfapi.call_model import Model
 
-_COMMON = ("<calls/structures.h>", '"calls/box.h"', '"calls/layouts.h"')
+_COMMON = ("<remote/calls/structures.h>", '"remote/calls/box.h"', '"remote/calls/layouts.h"')
 
 
 def _includes(*names: str) -> Iterator[str]:
@@ -18,7 +18,7 @@ def _includes(*names: str) -> Iterator[str]:
 
 
 def structures_header(model: Model) -> Iterator[str]:
-    yield from _includes('"calls/codec.h"')
+    yield from _includes('"remote/calls/codec.h"')
     yield from (f"{call_code.structure_head(kind)};" for kind in model.structures)
     yield "enum remote_id {"
     yield from (f"    ID_{c.name} = {c.wire_id}," for c in model.calls)
@@ -33,13 +33,13 @@ def structures_source(model: Model) -> Iterator[str]:
 
 
 def send_header(model: Model) -> Iterator[str]:
-    yield from _includes("<calls/structures.h>")
+    yield from _includes("<remote/calls/structures.h>")
     yield from (f"{call_code.send_head(c)};" for c in model.calls if "client" in c.words)
     yield "extern const char *const call_names[ID_END];"
 
 
 def send_source(model: Model) -> Iterator[str]:
-    yield from _includes(*_COMMON, "<calls/send.h>", '"client/call.h"')
+    yield from _includes(*_COMMON, "<remote/calls/send.h>", '"remote/client/call.h"')
     yield '#pragma GCC diagnostic ignored "-Wunused-variable"'
     for call in model.calls:
         yield from call_code.send(call)
@@ -52,7 +52,7 @@ def send_source(model: Model) -> Iterator[str]:
 
 
 def serve_header(model: Model) -> Iterator[str]:
-    yield from _includes("<calls/structures.h>", '"wire/service.h"')
+    yield from _includes("<remote/calls/structures.h>", '"remote/wire/service.h"')
     yield output.macro("DRIVER_SYMBOLS(X)", (f"X({symbol})" for symbol in model.driver_symbols))
     yield "struct job;"
     yield from (f"{call_code.work_head(c)};" for c in model.calls if "worker" in c.words)
@@ -60,7 +60,7 @@ def serve_header(model: Model) -> Iterator[str]:
 
 
 def serve_source(model: Model) -> Iterator[str]:
-    yield from _includes(*_COMMON, '"worker/job.h"')
+    yield from _includes(*_COMMON, '"remote/worker/job.h"')
     yield '#pragma GCC diagnostic ignored "-Wunused-variable"'
     for call in model.calls:
         yield from call_code.serve(call)

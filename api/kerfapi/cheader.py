@@ -17,6 +17,7 @@ _SYSTEM_TYPES = "typedef unsigned long size_t, uintptr_t;" + "".join(
     f"typedef signed {name} int{bits}_t; typedef unsigned {name} uint{bits}_t;"
     for bits, name in ((8, "char"), (16, "short"), (32, "int"), (64, "long"))
 )
+_SOURCES = Path(__file__).resolve().parents[2] / "src"
 _EXTENSIONS = ("__attribute__(x)=", "__inline__=inline", "__restrict__=", "__extension__=")
 
 
@@ -79,7 +80,7 @@ def _preprocess(include: Path, names: Sequence[str], defines: Sequence[str]) -> 
         for name in _SYSTEM_HEADERS:
             Path(stand_ins, name).touch()
         command = [os.environ.get("CC", "cc"), "-E", "-P", "-nostdinc", "-xc", "-"]
-        command += [f"-I{stand_ins}", f"-I{include}"]
+        command += [f"-I{stand_ins}", f"-I{include}", f"-I{_SOURCES}"]
         command += [f"-D{define}" for define in (*_EXTENSIONS, *defines)]
         source = _SYSTEM_TYPES + "".join(f"\n#include <{name}>" for name in names)
         return subprocess.check_output(command, input=source, text=True)

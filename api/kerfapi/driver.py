@@ -1,8 +1,9 @@
-"""Writes what every libcuda.so.1 of ours shares: ids, exports and the look-up table.
+"""Writes what every libcuda.so.1 of ours shares: exports, the look-up table and error names.
 
 Usage: python -m kerfapi.driver TABLE CUDA_INCLUDE OUTPUT_FOLDER
 """
 
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,31 +13,22 @@ from kerfapi.cheader import Header
 from kerfapi.table import Entry
 
 
-def entries_header(entries: list[Entry]) -> Iterator[str]:
-    yield "/* cuda.h renames many symbols with macros: paste or stringify X's arguments at once. */"
-    yield "/* X(symbol, name for cuGetProcAddress, first version, is a per-thread variant) */"
-    yield output.macro(
-        "API_ENTRIES(X)", (f"X({e.symbol}, {e.name}, {e.since}, {e.per_thread:d})" for e in entries)
-    )
-    yield "/* X(per-thread variant, plain symbol) */"
-    yield output.macro(
-        "API_PER_THREAD_ENTRIES(X)",
-        (f"X({e.symbol}, {e.plain_symbol})" for e in entries if e.per_thread),
-    )
-    yield "enum api_id {"
-    yield from (f"    API_{entry.symbol} = {entry.wire_id}," for entry in entries)
-    yield f"    API_ID_END = {max(entry.wire_id for entry in entries) + 1}"
-    yield "};"
+def _driver_words(error: str) -> str:
+    return error.removeprefix("CUDA_").removeprefix("ERROR_").replace("_", " ").lower()
 
 
-def errors_header(header: Header) -> Iterator[str]:
-    def words(name: str) -> str:
-        return name.removeprefix("CUDA_").removeprefix("ERROR_").replace("_", " ").lower()
+def _runtime_words(error: str) -> str:
+    """cudaErrorInvalidPitchValue gives "invalid pitch value"."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", error.removeprefix("cudaError"))
+    return " ".join(word if word.isupper() else word.lower() for word in words)
 
+
+def errors_header(driver: Header, runtime: Header) -> Iterator[str]:
     yield "/* X(code, its name as words) */"
-    yield output.macro(
-        "API_ERRORS(X)", (f'X({name}, "{words(name)}")' for name in header.enums["CUresult"])
-    )
+    rows = (f'X({name}, "{_driver_words(name)}")' for name in driver.enums["CUresult"])
+    yield output.macro("DRIVER_ERRORS(X)", rows)
+    rows = (f'X({name}, "{_runtime_words(name)}")' for name in runtime.enums["cudaError"])
+    yield output.macro("RUNTIME_ERRORS(X)", rows)
 
 
 def _definition(entry: Entry, header: Header) -> str:
@@ -51,7 +43,7 @@ def _definition(entry: Entry, header: Header) -> str:
 
 
 def exports_source(entries: list[Entry], header: Header) -> Iterator[str]:
-    yield '#include "api/exports.h"'
+    yield '#include "cuda/exports/exports.h"'
     yield from (_definition(entry, header) for entry in entries)
     yield "const struct api_export api_exports[] = {"
     for e in sorted(entries, key=lambda e: (e.name, e.since)):
@@ -63,8 +55,8 @@ def exports_source(entries: list[Entry], header: Header) -> Iterator[str]:
 def main(table_path: Path, include: Path, folder: Path) -> None:
     entries = table.load(table_path)
     header = cheader.read_driver(include)
-    output.write(folder / "entries.h", entries_header(entries))
-    output.write(folder / "errors.h", errors_header(header))
+    runtime = cheader.read(include, ["driver_types.h"])
+    output.write(folder / "error_lists.h", errors_header(header, runtime))
     output.write(folder / "exports.c", exports_source(entries, header))
 
 

@@ -1,4 +1,4 @@
-"""Writes the exported functions of libcudart, and the lists that src/runtime/ expands.
+"""Writes the exported functions of libcudart, and the lists that src/libs/runtime/ expands.
 
 Usage: python -m kerfapi.runtime TABLE ABI_HEADER CUDA_INCLUDE OUTPUT_FOLDER
 """
@@ -96,24 +96,16 @@ def _export(header: Header, call: Call, symbol: str, per_thread: bool) -> Iterat
 
 
 def _exports(header: Header, calls: list[Call], major: int) -> Iterator[str]:
-    yield '#include "runtime/exports.h"'
+    yield '#include "libs/runtime/exports.h"'
     yield f"const int runtime_release = RELEASE_{major};"
     for call in calls:
         for index, symbol in enumerate(call.symbols(major)):
             yield from _export(header, call, symbol, per_thread=index > 0)
 
 
-def _words(error: str) -> str:
-    """cudaErrorInvalidPitchValue gives "invalid pitch value"."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", error.removeprefix("cudaError"))
-    return " ".join(word if word.isupper() else word.lower() for word in words)
-
-
 def _lists(header: Header) -> Iterator[str]:
     driver_calls = filter(_DRIVER_CALL.match, header.functions)
     yield output.macro("RUNTIME_DRIVER_CALLS(X)", (f"X({name})" for name in driver_calls))
-    errors = header.enums["cudaError"]
-    yield output.macro("RUNTIME_ERRORS(X)", (f'X({name}, "{_words(name)}")' for name in errors))
 
 
 def main(table: Path, abi: Path, include: Path, folder: Path) -> None:

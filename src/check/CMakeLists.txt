@@ -11,7 +11,6 @@ if(NOT KERF_FUZZ)
 endif()
 
 # The command's half.
-find_library(JANSSON_STATIC libjansson.a REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS report/*.c)
 kerf_library(check_report SOURCES ${sources} LIBS base ${JANSSON_STATIC} ${CMAKE_DL_LIBS})
 target_compile_definitions(check_report PRIVATE KERF_VERSION="${PROJECT_VERSION}")

@@ -5,10 +5,10 @@
 
 #include "base/list.h"
 #include "base/map.h"
+#include "base/spans.h"
 #include "check/intern.h"
 #include "check/spool.h"
 #include "check/trace.h"
-#include "ranges/spans.h"
 
 /* Freed blocks that are remembered beyond the quarantine. */
 #define HISTORY_MAX 16384

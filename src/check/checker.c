@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/extension.h"
 #include "base/diag.h"
 #include "check/allocator.h"
 #include "check/context.h"
 #include "check/exact/exact.h"
 #include "check/spool.h"
+#include "cuda/extension.h"
 
 struct checker checker;
 struct driver driver;

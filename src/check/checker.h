@@ -6,10 +6,10 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "api/observer.h"
 #include "check/driver.h"
 #include "check/protocol.h"
-#include "hook/layer.h"
+#include "cuda/observer.h"
+#include "share/hook/layer.h"
 
 /* Set when the hook attaches the checker, or when NVTX does, and constant from then on. */
 struct checker {

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/extension.h"
 #include "base/diag.h"
 #include "cli/libraries.h"
+#include "cuda/extension.h"
 
 static bool probe_native(void)
 {

@@ -10,13 +10,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/extension.h"
 #include "base/diag.h"
 #include "cli/cli.h"
 #include "cli/launch.h"
 #include "cli/libraries.h"
 #include "cli/program.h"
-#include "limit/tenancy.h"
+#include "cuda/extension.h"
+#include "share/settings/tenancy.h"
 
 #define CALL(driver, function) ((__typeof__(function) *)dlsym(driver, #function))
 

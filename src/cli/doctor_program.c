@@ -8,7 +8,7 @@
 
 #include "cli/libraries.h"
 #include "cli/program.h"
-#include "image/fatbin.h"
+#include "cuda/image/fatbin.h"
 
 enum {
     SYMBOL_MAX = 128

@@ -9,7 +9,7 @@
 #include "cli/launch.h"
 #include "cli/libraries.h"
 #include "cli/switches.h"
-#include "limit/tenancy.h"
+#include "share/settings/tenancy.h"
 
 /* A variable_sink that writes shell commands. */
 static int print_variable(void *unused, const char *name, const char *value)

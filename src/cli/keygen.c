@@ -6,9 +6,9 @@
 #include "base/diag.h"
 #include "base/whole_file.h"
 #include "cli/launch.h"
-#include "limit/settings_write.h"
-#include "server/server.h"
-#include "wire/key.h"
+#include "remote/server/server.h"
+#include "remote/wire/key.h"
+#include "share/settings/settings_write.h"
 
 /* Without limit flags, a file that is there stays as it is. */
 static int write_limits(const char *path, const struct settings *settings)

@@ -10,7 +10,7 @@
 #include "cli/libraries.h"
 #include "cli/program.h"
 #include "cli/switches.h"
-#include "limit/tenancy.h"
+#include "share/settings/tenancy.h"
 
 void launch_init(struct launch *launch)
 {

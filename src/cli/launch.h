@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/device.h"
-#include "limit/settings.h"
+#include "share/settings/settings.h"
 
 struct launch {
     const char *device, *key;

@@ -7,8 +7,7 @@
 
 #include <limits.h>
 
-#define HOOK_LIBRARY "libcuda_hook.so"
-#define SELECT_LIBRARY "libkerf_select.so"
+#include "base/installed.h"
 
 /* The path of a file below the lib/ folder beside our own bin/. The file must exist. */
 int libraries_find(const char *relative, char path[PATH_MAX]);

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/diag.h"
 #include "cli/cli.h"
-#include "wire/address.h"
+#include "remote/wire/address.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:9745"
 #define HTTP_LIBRARY "libmicrohttpd.so.12"

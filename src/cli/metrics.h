@@ -3,7 +3,7 @@
 #define KERF_CLI_METRICS_H
 
 #include "cli/top.h"
-#include "wire/traffic.h"
+#include "remote/wire/traffic.h"
 
 /* In Prometheus's text format. `traffic` may be NULL. */
 void metrics_print(FILE *out, const struct top_snapshot *snapshot, const struct traffic *traffic);

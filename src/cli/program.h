@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "image/elf.h"
+#include "cuda/image/elf.h"
 
 struct program {
     char path[PATH_MAX];   /* what is to be executed */

@@ -1,4 +1,5 @@
-/* kerf serve: the flags, and each worker's environment. The server itself is in src/server/. */
+/* kerf serve: the flags, and each worker's environment. The server itself is in src/remote/server/.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
@@ -9,9 +10,9 @@
 #include "cli/launch.h"
 #include "cli/libraries.h"
 #include "cli/metrics.h"
-#include "limit/tenancy.h"
-#include "server/server.h"
-#include "wire/session.h"
+#include "remote/server/server.h"
+#include "remote/wire/session.h"
+#include "share/settings/tenancy.h"
 
 struct serve {
     struct server_options options;

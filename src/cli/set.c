@@ -7,7 +7,7 @@
 
 #include "base/diag.h"
 #include "cli/launch.h"
-#include "limit/ledger.h"
+#include "share/ledger/ledger.h"
 
 struct search {
     const char *wanted;

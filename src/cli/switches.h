@@ -3,7 +3,7 @@
 #define KERF_CLI_SWITCHES_H
 
 #include "cli/device.h"
-#include "limit/settings.h"
+#include "share/settings/settings.h"
 
 /* Gives each that the device needs and the user has not set. Returns the sink's first failure. */
 int switches_export(enum device_kind kind, variable_sink *sink, void *context);

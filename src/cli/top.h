@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "limit/ledger.h"
+#include "share/ledger/ledger.h"
 
 struct top_process {
     int pid;

@@ -6,9 +6,9 @@
 
 #include "base/array.h"
 #include "cli/top.h"
-#include "limit/bucket.h"
-#include "limit/budget.h"
-#include "limit/pace.h"
+#include "share/ledger/bucket.h"
+#include "share/ledger/budget.h"
+#include "share/ledger/watch.h"
 
 struct reading {
     struct ledger_file *file;
@@ -36,7 +36,7 @@ static void read_device(struct top_device *device, struct ledger_device *shared,
     device->compute_limit = limits_compute(limits, device->index);
     device->busy_ns = shared->busy_ns;
     device->waited_ns = shared->waited_ns;
-    device->busy = window_ns ? pace_watch(shared, clock_now_ns(), window_ns) : 0;
+    device->busy = window_ns ? watch_busy_part(shared, clock_now_ns(), window_ns) : 0;
 }
 
 /* Use is summed over the living, since the ledger's total may still hold a dead process's part. */

@@ -1,4 +1,3 @@
 kerf_executable(filler testbin tests SOURCES filler.c LIBS bare_driver)
 
-kerf_pytest(test_containers.py PLAIN)
 kerf_pytest(test_installed.py PLAIN)

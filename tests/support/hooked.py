@@ -1,4 +1,4 @@
-"""Starts the programs of tests/hook under the hook on its own."""
+"""Starts the programs of tests/share/hook under the hook on its own."""
 
 import contextlib
 import subprocess

@@ -2,7 +2,7 @@
 #ifndef KERF_CHECK_EXACT_EXACT_H
 #define KERF_CHECK_EXACT_EXACT_H
 
-#include "api/observer.h"
+#include "cuda/observer.h"
 
 extern const struct observer exact_kernel_observer;
 extern const struct queue_observer exact_queue_observer;

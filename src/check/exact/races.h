@@ -6,7 +6,7 @@
 #ifndef KERF_CHECK_EXACT_RACES_H
 #define KERF_CHECK_EXACT_RACES_H
 
-#include "api/observer.h"
+#include "cuda/observer.h"
 
 #define WARPS_MAX 32
 #define DEFERRED_MAX 2048

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "check/ranges/registry.h"
 #include "check/spool.h"
-#include "ranges/registry.h"
 
 struct object {
     unsigned excluded;

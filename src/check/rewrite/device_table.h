@@ -7,8 +7,8 @@
 #define KERF_CHECK_REWRITE_DEVICE_TABLE_H
 
 #include "base/map.h"
+#include "base/spans.h"
 #include "check/rewrite/rewrite.h"
-#include "ranges/spans.h"
 
 struct context;
 struct ticket;

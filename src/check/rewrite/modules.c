@@ -7,7 +7,7 @@
 #include "check/explain.h"
 #include "check/intern.h"
 #include "check/spool.h"
-#include "image/image.h"
+#include "cuda/image/image.h"
 
 struct module {
     uint64_t number;

@@ -9,8 +9,8 @@
 
 #include <kerf/ranges.h>
 
-#include "api/observer.h"
-#include "ptx/ptx.h"
+#include "cuda/observer.h"
+#include "cuda/ptx/ptx.h"
 
 /* Variables of a rewritten module: a struct rewrite_link, and a struct rewrite_fault a site. */
 #define REWRITE_LINK "kerf_check_link"

@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "check/rewrite/plan.h"
-#include "ptx/lexer.h"
+#include "cuda/ptx/lexer.h"
 
 #define NO_LOCATION UINT32_MAX
 /* How far back the place that a function was inlined at is looked for. */

@@ -1,0 +1,1 @@
+kerf_fuzzer(fuzz_ledger_shared SOURCES shared.c LIBS compute)

@@ -1,0 +1,1 @@
+kerf_fuzzer(fuzz_settings SOURCES settings.c LIBS settings)

@@ -1,4 +1,0 @@
-set(tests ${PROJECT_SOURCE_DIR}/tests)
-kerf_fuzzer(fuzz_requests SOURCES requests.c ${tests}/worker/stand_in.c ${tests}/worker/rig.c
-  LIBS worker -Wl,--no-as-needed null_driver)
-target_include_directories(fuzz_requests PRIVATE ${tests})

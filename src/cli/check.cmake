@@ -1,2 +1,0 @@
-target_link_libraries(kerf PUBLIC check_report)
-add_dependencies(kerf kerf_check)

@@ -1,0 +1,1 @@
+kerf_library(cdi LIBS settings ${JANSSON_STATIC})

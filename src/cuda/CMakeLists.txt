@@ -1,0 +1,1 @@
+kerf_library(cuda LIBS base ${CMAKE_DL_LIBS})

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+set_source_files_properties(${KERF_GENERATED}/cuda/exports.c PROPERTIES GENERATED TRUE)
+add_library(cuda_exports OBJECT ${sources} ${KERF_GENERATED}/cuda/exports.c)
+kerf_uses(cuda_exports cuda)
+kerf_names_symbols(cuda_exports)

@@ -1,0 +1,270 @@
+#include "libs/runtime/box.h"
+
+#include "libs/runtime/array.h"
+#include "libs/runtime/context.h"
+
+static const struct {
+    CUmemorytype to, from;
+} memory_types[] = {
+    [cudaMemcpyHostToHost] = {CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_HOST},
+    [cudaMemcpyHostToDevice] = {CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST},
+    [cudaMemcpyDeviceToHost] = {CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE},
+    [cudaMemcpyDeviceToDevice] = {CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_DEVICE},
+    [cudaMemcpyDefault] = {CU_MEMORYTYPE_UNIFIED, CU_MEMORYTYPE_UNIFIED},
+};
+
+static bool is_empty(struct cudaExtent size)
+{
+    return !size.width || !size.height || !size.depth;
+}
+
+/* Checks one end, and fills in the pitch and height that a copy of one row or slice may omit. */
+static cudaError_t settle_end(struct box_end *end, CUmemorytype *type, struct cudaExtent size)
+{
+    if (!end->array == !end->pointer)
+        return cudaErrorInvalidValue;
+    if (end->array) {
+        if (*type == CU_MEMORYTYPE_HOST)
+            return cudaErrorInvalidMemcpyDirection;
+        *type = CU_MEMORYTYPE_ARRAY;
+        end->pitch = end->rows = 0;
+        return cudaSuccess;
+    }
+    if (size.depth == 1 && !end->z) {
+        end->rows = max_u64(end->rows, end->y + size.height);
+        if (size.height == 1 && !end->y)
+            end->pitch = max_u64(end->pitch, end->x + size.width);
+    }
+    return size.width > end->pitch ? cudaErrorInvalidPitchValue : cudaSuccess;
+}
+
+/* `size.width` is in bytes. */
+static cudaError_t describe(struct box_end to, struct box_end from, struct cudaExtent size,
+                            enum cudaMemcpyKind kind, CUDA_MEMCPY3D *copy)
+{
+    if ((unsigned)kind >= ARRAY_SIZE(memory_types))
+        return cudaErrorInvalidMemcpyDirection;
+    CUmemorytype to_type = memory_types[kind].to, from_type = memory_types[kind].from;
+    TRY(settle_end(&to, &to_type, size));
+    TRY(settle_end(&from, &from_type, size));
+    *copy = (CUDA_MEMCPY3D){
+        .srcXInBytes = from.x,
+        .srcY = from.y,
+        .srcZ = from.z,
+        .srcMemoryType = from_type,
+        .srcHost = from_type == CU_MEMORYTYPE_HOST ? from.pointer : NULL,
+        .srcDevice = from_type == CU_MEMORYTYPE_HOST ? 0 : (CUdeviceptr)from.pointer,
+        .srcArray = from.array,
+        .srcPitch = from.pitch,
+        .srcHeight = from.rows,
+        .dstXInBytes = to.x,
+        .dstY = to.y,
+        .dstZ = to.z,
+        .dstMemoryType = to_type,
+        .dstHost = to_type == CU_MEMORYTYPE_HOST ? (void *)to.pointer : NULL,
+        .dstDevice = to_type == CU_MEMORYTYPE_HOST ? 0 : (CUdeviceptr)to.pointer,
+        .dstArray = to.array,
+        .dstPitch = to.pitch,
+        .dstHeight = to.rows,
+        .WidthInBytes = size.width,
+        .Height = size.height,
+        .Depth = size.depth,
+    };
+    return cudaSuccess;
+}
+
+cudaError_t box_copy_2d(struct box_end to, struct box_end from, size_t width, size_t height,
+                        enum cudaMemcpyKind kind, struct order order)
+{
+    struct cudaExtent size = {width, height, 1};
+    if (is_empty(size))
+        return cudaSuccess;
+    CUDA_MEMCPY3D copy;
+    TRY(describe(to, from, size, kind, &copy));
+    return DRIVER_IN_ORDER(order, cuMemcpy3D, &copy);
+}
+
+/* The bytes in a row of the array, once it is known that `count` more fit. 0 for linear memory. */
+static cudaError_t wrapping_width(const struct box_end *end, size_t count, size_t *width)
+{
+    *width = 0;
+    if (!end->array)
+        return cudaSuccess;
+    struct array_shape shape;
+    TRY(array_shape(end->array, &shape));
+    *width = shape.row_bytes;
+    bool fits =
+        end->x < *width && end->y < shape.rows && count <= (shape.rows - end->y) * *width - end->x;
+    return fits ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+static void advance(struct box_end *end, size_t row_bytes, size_t count)
+{
+    if (row_bytes) {
+        end->y += (end->x + count) / row_bytes;
+        end->x = (end->x + count) % row_bytes;
+    } else {
+        end->pointer = (const char *)end->pointer + count;
+    }
+}
+
+cudaError_t box_copy_wrapping(struct box_end to, struct box_end from, size_t count,
+                              enum cudaMemcpyKind kind, struct order order)
+{
+    size_t to_row, from_row;
+    TRY(wrapping_width(&to, count, &to_row));
+    TRY(wrapping_width(&from, count, &from_row));
+    if (!to_row && !from_row)
+        return cudaErrorInvalidValue;
+
+    while (count) {
+        size_t width = min_u64(
+            count, min_u64(to_row ? to_row - to.x : count, from_row ? from_row - from.x : count));
+        bool whole_rows = (!to_row || to_row == width) && (!from_row || from_row == width);
+        size_t height = whole_rows ? count / width : 1;
+        to.pitch = from.pitch = width;
+        TRY(box_copy_2d(to, from, width, height, kind, order));
+        advance(&to, to_row, width * height);
+        advance(&from, from_row, width * height);
+        count -= width * height;
+    }
+    return cudaSuccess;
+}
+
+/* The element of the arrays in a copy, or a byte where there is none. */
+static cudaError_t common_element(CUarray to, CUarray from, struct array_element *element)
+{
+    struct array_shape shape = {.element = {.bytes = 1, .span = 1}}, other;
+    if (to || from)
+        TRY(array_shape(to ? to : from, &shape));
+    *element = shape.element;
+    if (!to || !from)
+        return cudaSuccess;
+    TRY(array_shape(from, &other));
+    return other.element.bytes == element->bytes ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+static size_t spans(size_t texels, struct array_element element)
+{
+    return texels / element.span + (texels % element.span != 0);
+}
+
+/* Saturates, so that the driver refuses a width that would wrap. */
+static size_t span_bytes(size_t texels, struct array_element element)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(spans(texels, element), element.bytes, &bytes) ? SIZE_MAX : bytes;
+}
+
+static struct box_end end_of(cudaArray_t array, struct cudaPitchedPtr linear, struct cudaPos at,
+                             struct array_element element)
+{
+    return (struct box_end){
+        .array = (CUarray)array,
+        .pointer = linear.ptr,
+        .pitch = linear.pitch,
+        .rows = linear.ysize,
+        .x = array ? span_bytes(at.x, element) : at.x,
+        .y = array ? spans(at.y, element) : at.y,
+        .z = at.z,
+    };
+}
+
+cudaError_t box_to_driver(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D *copy)
+{
+    if (!given)
+        return cudaErrorInvalidValue;
+    struct array_element element;
+    TRY(common_element((CUarray)given->dstArray, (CUarray)given->srcArray, &element));
+    struct cudaExtent size = {span_bytes(given->extent.width, element),
+                              spans(given->extent.height, element), given->extent.depth};
+    return describe(end_of(given->dstArray, given->dstPtr, given->dstPos, element),
+                    end_of(given->srcArray, given->srcPtr, given->srcPos, element), size,
+                    given->kind, copy);
+}
+
+static enum cudaMemcpyKind kind_of(const CUDA_MEMCPY3D *copy)
+{
+    bool to_host = copy->dstMemoryType == CU_MEMORYTYPE_HOST;
+    if (copy->dstMemoryType == CU_MEMORYTYPE_UNIFIED ||
+        copy->srcMemoryType == CU_MEMORYTYPE_UNIFIED)
+        return cudaMemcpyDefault;
+    if (copy->srcMemoryType == CU_MEMORYTYPE_HOST)
+        return to_host ? cudaMemcpyHostToHost : cudaMemcpyHostToDevice;
+    return to_host ? cudaMemcpyDeviceToHost : cudaMemcpyDeviceToDevice;
+}
+
+static struct cudaPitchedPtr linear_of(CUmemorytype type, const void *host, CUdeviceptr device,
+                                       size_t pitch, size_t rows)
+{
+    if (type == CU_MEMORYTYPE_ARRAY)
+        return (struct cudaPitchedPtr){0};
+    void *pointer = type == CU_MEMORYTYPE_HOST ? (void *)host : (void *)device;
+    return (struct cudaPitchedPtr){.ptr = pointer, .pitch = pitch, .xsize = pitch, .ysize = rows};
+}
+
+static struct cudaPos in_texels(struct cudaPos at, struct array_element element)
+{
+    return (struct cudaPos){at.x / element.bytes * element.span, at.y * element.span, at.z};
+}
+
+cudaError_t box_from_driver(const CUDA_MEMCPY3D *copy, struct cudaMemcpy3DParms *described)
+{
+    CUarray to = copy->dstMemoryType == CU_MEMORYTYPE_ARRAY ? copy->dstArray : NULL;
+    CUarray from = copy->srcMemoryType == CU_MEMORYTYPE_ARRAY ? copy->srcArray : NULL;
+    struct array_element element;
+    TRY(common_element(to, from, &element));
+
+    struct cudaPos to_at = {copy->dstXInBytes, copy->dstY, copy->dstZ};
+    struct cudaPos from_at = {copy->srcXInBytes, copy->srcY, copy->srcZ};
+    struct cudaPos size =
+        in_texels((struct cudaPos){copy->WidthInBytes, copy->Height, copy->Depth}, element);
+    *described = (struct cudaMemcpy3DParms){
+        .srcArray = (cudaArray_t)from,
+        .srcPos = from ? in_texels(from_at, element) : from_at,
+        .srcPtr = linear_of(copy->srcMemoryType, copy->srcHost, copy->srcDevice, copy->srcPitch,
+                            copy->srcHeight),
+        .dstArray = (cudaArray_t)to,
+        .dstPos = to ? in_texels(to_at, element) : to_at,
+        .dstPtr = linear_of(copy->dstMemoryType, copy->dstHost, copy->dstDevice, copy->dstPitch,
+                            copy->dstHeight),
+        .extent = {size.x, size.y, size.z},
+        .kind = kind_of(copy),
+    };
+    return cudaSuccess;
+}
+
+cudaError_t box_copy_3d(const struct cudaMemcpy3DParms *given, struct order order)
+{
+    if (given && is_empty(given->extent))
+        return cudaSuccess;
+    CUDA_MEMCPY3D copy;
+    TRY(box_to_driver(given, &copy));
+    return DRIVER_IN_ORDER(order, cuMemcpy3D, &copy);
+}
+
+cudaError_t box_copy_peer(const struct cudaMemcpy3DPeerParms *given, struct order order)
+{
+    if (!given)
+        return cudaErrorInvalidValue;
+    if (is_empty(given->extent))
+        return cudaSuccess;
+    struct cudaMemcpy3DParms plain = {
+        .srcArray = given->srcArray,
+        .srcPos = given->srcPos,
+        .srcPtr = given->srcPtr,
+        .dstArray = given->dstArray,
+        .dstPos = given->dstPos,
+        .dstPtr = given->dstPtr,
+        .extent = given->extent,
+        .kind = cudaMemcpyDeviceToDevice,
+    };
+    CUDA_MEMCPY3D copy;
+    TRY(box_to_driver(&plain, &copy));
+
+    /* The peer form has its two contexts where the plain one has reserved members. */
+    CUDA_MEMCPY3D_PEER peer = SAME_BITS(CUDA_MEMCPY3D_PEER, copy);
+    TRY(context_primary(given->srcDevice, &peer.srcContext));
+    TRY(context_primary(given->dstDevice, &peer.dstContext));
+    return DRIVER_IN_ORDER(order, cuMemcpy3DPeer, &peer);
+}

@@ -1,1 +1,0 @@
-kerf_library(limit LIBS base)

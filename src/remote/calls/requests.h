@@ -1,0 +1,185 @@
+/*
+ * The requests that are no entry point of the driver, and the notices.
+ *
+ * Nothing defines these functions. With api/remote.txt they are the generator's input, which makes
+ * a send_remote_NAME for the client and expects a work_remote_NAME of the worker.
+ */
+#ifndef KERF_REMOTE_CALLS_REQUESTS_H
+#define KERF_REMOTE_CALLS_REQUESTS_H
+
+#include <stdint.h>
+
+#include "cuda/symbols.h"
+
+/* Raised when a layout changes. New requests need no new version. */
+#define CALLS_VERSION 1
+
+/* What a request names in place of a context handle. */
+#define CONTEXT_DEFAULT UINT64_C(0)
+#define CONTEXT_NONE UINT64_MAX
+
+/* A client chooses handles from the first of these, and a worker from the second. */
+#define HANDLE_FIRST_CHOSEN UINT64_C(4096)
+#define HANDLE_FIRST_FOUND (UINT64_C(1) << 62)
+
+/* The most bytes of a transfer that the worker holds at a time. */
+#define TRANSFER_PIECE (UINT64_C(1) << 20)
+/* The largest image, and the pieces in which a long one travels. */
+#define LOAD_IMAGE_MAX (UINT64_C(1) << 30)
+#define LOAD_PIECE (UINT64_C(4) << 20)
+
+enum notice_kind {
+    /* Both ways. Mirror u64, offset u64, then the old bytes XOR the new. */
+    NOTICE_MIRROR = 1,
+    /* To the client. File descriptor u32, text. */
+    NOTICE_OUTPUT = 2,
+    /* To the client. Transfer u64, CUDA error u32, the next piece. */
+    NOTICE_PUSH = 3,
+    /* To the client. Ticket u64, transfer u64, CUDA error u32. Asks for the next piece. */
+    NOTICE_PULL = 4,
+    /* To the client. Ticket u64, callback u64, CUDA error u32. */
+    NOTICE_CALLBACK = 5,
+    /* To the worker. Ticket u64, then the piece for a pull. */
+    NOTICE_RESUME = 6,
+};
+
+enum launch_form {
+    LAUNCH_PLAIN,
+    LAUNCH_COOPERATIVE,
+    LAUNCH_EXTENDED,
+};
+
+/* A mirror of client memory, as a handle. */
+typedef struct mirror_handle *Mirror;
+
+/* Bytes with a length. In a result, the client frees them. */
+struct blob {
+    const void *bytes;
+    size_t size;
+};
+
+struct sink {
+    void *bytes;
+    size_t size;
+};
+
+struct extent {
+    uint64_t width; /* in bytes */
+    uint64_t height;
+    uint64_t depth;
+};
+
+/* One side of a copy: an array, or else linear memory. */
+struct place {
+    CUarray array;
+    CUdeviceptr address;
+    uint64_t x, y, z;
+    uint64_t pitch;
+    uint64_t rows; /* in a slice */
+};
+
+struct geometry {
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t shared;
+};
+
+/* A part of the client's address space. */
+struct region {
+    uint64_t start;
+    uint64_t size;
+};
+
+struct jit_option {
+    uint32_t option;
+    uint32_t value;
+};
+
+/* One attribute of a pointer. A context or a pool is a handle, and a device an ordinal. */
+struct pointer_value {
+    uint32_t attribute;
+    uint64_t value;
+};
+
+/* What NVML shows of a device. */
+struct device_figures {
+    char name[96];
+    CUuuid uuid;
+    uint32_t pci_domain;
+    uint32_t pci_bus;
+    uint32_t pci_device;
+    uint32_t architecture;
+    uint64_t memory_total;
+    uint64_t memory_used;
+    uint32_t busy_percent;
+};
+
+CUresult remote_launch(int sure, CUfunction function, CUstream stream, struct geometry geometry,
+                       uint32_t form, uint32_t attribute_count, const CUlaunchAttribute *attributes,
+                       struct blob arguments);
+
+CUresult remote_open(uint32_t version, struct region arena, struct region window,
+                     uint64_t first_handle, int *device_count);
+CUresult remote_device_attributes(CUdevice device, uint32_t count, int *values, CUresult *results);
+CUresult remote_create_context(CUcontext *context, uint32_t flags, CUdevice device);
+
+CUresult remote_load_module(CUmodule *module, uint32_t option_count,
+                            const struct jit_option *options, struct blob image,
+                            struct blob *kernels, struct blob *log);
+CUresult remote_load_library(CUlibrary *library, uint32_t option_count,
+                             const struct jit_option *options, struct blob image,
+                             struct blob *kernels, struct blob *log);
+CUresult remote_stage_image(uint64_t offset, struct blob piece);
+CUresult remote_describe(CUfunction function, struct blob *kernel);
+CUresult remote_function_attributes(CUfunction function, uint32_t count, int *values,
+                                    CUresult *results);
+CUresult remote_find_global(CUmodule module, CUlibrary library, uint32_t managed_only,
+                            const char *name, CUdeviceptr *address, size_t *size,
+                            uint32_t *managed);
+CUresult remote_create_link(CUlinkState *link, uint32_t option_count,
+                            const struct jit_option *options);
+CUresult remote_add_to_link(CUlinkState link, CUjitInputType type, const char *name,
+                            struct blob image, struct blob *log);
+CUresult remote_complete_link(CUlinkState link, size_t *size, struct blob *log);
+CUresult remote_read_link(CUlinkState link, uint64_t offset, struct blob *piece);
+
+CUresult remote_write(int sure, CUstream stream, struct extent extent, struct place target,
+                      struct blob bytes);
+CUresult remote_write_async(int sure, CUstream stream, struct extent extent, struct place target,
+                            struct blob bytes);
+CUresult remote_read(CUstream stream, struct extent extent, struct place source, struct sink sink);
+CUresult remote_copy(int sure, CUstream stream, struct extent extent, struct place target,
+                     struct place source);
+CUresult remote_push(int sure, CUstream stream, uint64_t transfer, struct extent extent,
+                     struct place source);
+CUresult remote_pull(int sure, CUstream stream, uint64_t transfer, struct extent extent,
+                     struct place target);
+
+CUresult remote_mirror_host(Mirror *mirror, uint64_t offset, uint64_t size, CUdeviceptr *address);
+CUresult remote_mirror_managed(Mirror *mirror, CUdeviceptr address);
+CUresult remote_drop_mirror(Mirror mirror);
+CUresult remote_pointer_attributes(CUdeviceptr address, uint32_t strict, uint32_t count,
+                                   const CUpointer_attribute *attributes,
+                                   struct pointer_value *values);
+CUresult remote_retain_allocation(CUmemGenericAllocationHandle *allocation, CUdeviceptr address);
+
+CUresult remote_add_callback(CUstream stream, uint64_t callback, uint32_t captured);
+CUresult remote_capture_info(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                             CUgraph *graph, size_t *dependency_count);
+CUresult remote_capture_dependencies(CUstream stream, CUgraph graph, size_t count,
+                                     CUgraphNode *nodes, CUgraphEdgeData *edges);
+CUresult remote_add_allocation_node(CUgraphNode *node, CUgraph graph,
+                                    const CUgraphNode *dependencies, size_t dependency_count,
+                                    const CUDA_MEM_ALLOC_NODE_PARAMS *params, CUdeviceptr *address);
+CUresult remote_add_conditional_node(CUgraphNode *node, CUgraph graph,
+                                     const CUgraphNode *dependencies, size_t dependency_count,
+                                     CUgraphConditionalHandle condition, uint32_t type,
+                                     CUcontext context, uint32_t body_count, CUgraph *bodies);
+CUresult remote_print_graph(CUgraph graph, uint32_t flags, struct blob *text);
+CUresult remote_create_user_object(CUuserObject *object, uint64_t callback, uint32_t references,
+                                   uint32_t flags);
+CUresult remote_best_block_size(CUfunction function, size_t shared, int limit, uint32_t flags,
+                                int *grid, int *block);
+CUresult remote_device_figures(uint32_t ordinal, int *device_count, struct device_figures *figures);
+
+#endif

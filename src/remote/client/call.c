@@ -1,0 +1,207 @@
+/* The course of a request. */
+#include "remote/client/call.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/diag.h"
+#include "remote/client/cache.h"
+#include "remote/client/callbacks.h"
+#include "remote/client/output.h"
+#include "remote/client/stats.h"
+#include "remote/client/transfers.h"
+
+/* Below this, copying bulk data costs less than keeping track of it. */
+#define BULK_MIN (8 * KIB)
+
+static void take_current(struct call *call)
+{
+    uint64_t id = call->route.context ? call->route.context : this_thread.current;
+    const struct object *context = objects_get(&client.objects, id);
+    if (context) {
+        call->current = id;
+        call->current_server = context->server;
+        call->queued &= !context->inactive;
+    }
+}
+
+void call_begin(struct call *call, uint32_t function, unsigned flags, bool queued)
+{
+    struct thread *thread = &this_thread;
+    memset(call, 0, offsetof(struct call, codec));
+    call->function = function;
+    call->flags = flags;
+    call->route = thread->has_route ? thread->route : (struct route){.server = SERVER_ANY};
+    call->queued = queued && !call->route.must_ask;
+    thread->has_route = false;
+
+    struct codec *codec = &call->codec;
+    codec_init(codec, &call_side);
+    codec_start_writing(codec);
+    /* The context comes first, and is known last. */
+    codec_advance(codec, sizeof call->context);
+    if (!call->route.while_starting)
+        codec->result = thread->in_callback ? CUDA_ERROR_NOT_PERMITTED : client.state;
+    if (UNLIKELY(codec->result))
+        return;
+    if (UNLIKELY(!thread->counted))
+        thread_count();
+    client_lock();
+    call->locked = true;
+    take_current(call);
+}
+
+void call_bulk(struct call *call, struct blob bytes)
+{
+    uint32_t size = bytes.size;
+    if (bytes.size < BULK_MIN) {
+        codec_blob(&call->codec, &bytes);
+    } else {
+        CODEC_VALUE(&call->codec, size);
+        call->bulk = bytes;
+    }
+}
+
+/*
+ * A queued request that waits on the server holds up all behind it. That is how it would be on a
+ * local device too, unless another thread, or a callback, has work for the meantime.
+ */
+static bool others_could_be_held_up(void)
+{
+    return client.threads > 1 || client.waits_on_values || callbacks_pending() ||
+           transfers_pending();
+}
+
+static void decide(struct call *call, struct server *server)
+{
+    bool at_home = call->current && &client.servers[call->current_server] == server;
+    uint64_t elsewhere = call->named_context ? call->named_context : server->any_context;
+    call->context = at_home ? call->current : call->current ? elsewhere : 0;
+    if (!at_home && !objects_get(&client.objects, call->context))
+        call->context = CONTEXT_NONE;
+    wire_put64(call->codec.start, call->context);
+
+    client.waits_on_values |= call->function == ID_cuStreamWaitValue32_v2 ||
+                              call->function == ID_cuStreamWaitValue64_v2 ||
+                              call->function == ID_cuStreamBatchMemOp_v2;
+    bool waits = (call->flags & CALL_WAITS) && !call->route.never_waits;
+    /* During a capture, whether a call is allowed depends on more than the client knows. */
+    bool capturing = client.objects.captures && call->function != ID_remote_launch;
+    if (call->context == CONTEXT_NONE || capturing ||
+        atomic_load_explicit(&server->in_doubt, memory_order_relaxed) ||
+        (waits && (server->mirrors.count || others_could_be_held_up())))
+        call->queued = false;
+}
+
+static CUresult result_of_link(const struct server *server, int status, enum wire_fault fault)
+{
+    if (status == -EPROTO) {
+        diag("%s refused a request: %s; is it an older kerf?", server->address,
+             wire_fault_text(fault));
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+    return status == -ENOMEM     ? CUDA_ERROR_OUT_OF_MEMORY
+           : status == -EMSGSIZE ? CUDA_ERROR_INVALID_VALUE
+                                 : client_refuse(CUDA_ERROR_DEVICE_UNAVAILABLE);
+}
+
+static CUresult queue(struct call *call, struct server *server)
+{
+    struct codec *codec = &call->codec;
+    int status;
+    if (call->bulk.size) {
+        status = session_queue_bulk(server->session, call->function, codec->start,
+                                    codec_size(codec), call->bulk.bytes, call->bulk.size);
+        if (!status && !call->route.keeps_bulk)
+            status = session_settle(server->session);
+    } else {
+        status = session_queue(server->session, call->function, codec->start, codec_size(codec));
+    }
+    return status ? result_of_link(server, status, WIRE_OK) : CUDA_SUCCESS;
+}
+
+static CUresult ask(struct call *call, struct server *server, struct blob *reply)
+{
+    /* A short read is the answer itself, and a long one comes ahead of it. */
+    bool answers_into_sink = call->sink.size && call->sink.size <= WIRE_PIECE;
+    struct session_call request = {
+        .function = call->function,
+        .params = call->codec.start,
+        .params_size = codec_size(&call->codec),
+        .bulk = call->bulk.bytes,
+        .bulk_size = call->bulk.size,
+        .reply = answers_into_sink ? call->sink.bytes : call->reply,
+        .reply_capacity = answers_into_sink ? call->sink.size : sizeof call->reply,
+        .sink = call->sink.bytes,
+        .sink_capacity = call->sink.size,
+    };
+    stats_count(call->function);
+    int status = session_call(server->session, &request);
+    output_deliver();
+    if (request.reply_allocated)
+        call->allocated_reply = request.reply;
+    if (status)
+        return result_of_link(server, status, request.fault);
+    *reply = (struct blob){request.reply, request.reply_size};
+    if ((call->flags & CALL_SYNCS) && request.result != CUDA_ERROR_NOT_READY)
+        server->in_doubt = request.result != CUDA_SUCCESS;
+    return request.result;
+}
+
+/* Leaves the client unlocked where nothing is left to do. */
+static struct blob exchange(struct call *call, struct server *server)
+{
+    struct blob reply = {0};
+    uint64_t generation = client.generation;
+    client_unlock();
+    if (call->touches_mirror || (call->flags & (CALL_STARTS | CALL_SYNCS)))
+        mirrors_publish(&server->mirrors, call->function == ID_cuGraphLaunch);
+    call->result = call->queued ? queue(call, server) : ask(call, server, &reply);
+    call->locked = !call->queued || (call->flags & CALL_EFFECTS);
+    if (!call->locked)
+        return reply;
+
+    client_lock();
+    if (call->flags & CALL_FORGETS) {
+        cache_forget();
+        client.shared_limits_changed |=
+            call->function == ID_cuFuncSetAttribute || call->function == ID_cuKernelSetAttribute;
+        generation++;
+    }
+    if ((call->flags & CALL_CACHED) && !call->result && generation == client.generation)
+        cache_store(call, reply);
+    return reply;
+}
+
+bool call_send(struct call *call)
+{
+    struct codec *codec = &call->codec;
+    if (codec->result)
+        return false;
+    call->route.server = call_server(call);
+    struct server *server = &client.servers[call->route.server];
+    decide(call, server);
+
+    struct blob reply = {0};
+    if (!(call->flags & CALL_CACHED) || server->in_doubt || !cache_find(call, &reply))
+        reply = exchange(call, server);
+    codec_start_reading(codec, reply.bytes, reply.size);
+    return !call->result || ((call->flags & CALL_ALWAYS) && reply.size);
+}
+
+CUresult call_end(struct call *call)
+{
+    CUresult result = call->result ? call->result : call->codec.result;
+    if (call->locked) {
+        struct object *ended = result ? NULL : objects_get(&client.objects, call->ending);
+        if (ended && !call->route.keeps_object)
+            objects_end(&client.objects, ended);
+        client_unlock();
+    }
+    if (UNLIKELY(result == CUDA_ERROR_INVALID_CONTEXT) && this_thread.current && !call->current)
+        result = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    if (call->allocated_reply)
+        free(call->allocated_reply);
+    codec_release(&call->codec);
+    return result;
+}

@@ -1,0 +1,91 @@
+/* The state of the remote libcuda.so.1: its servers, their devices, and what the program owns. */
+#ifndef KERF_REMOTE_CLIENT_CLIENT_H
+#define KERF_REMOTE_CLIENT_CLIENT_H
+
+#include <remote/calls/send.h>
+
+#include "cuda/exports/driver.h"
+#include "remote/calls/mirror.h"
+#include "remote/wire/session.h"
+
+#define CLIENT_SERVERS_MAX 16
+#define CLIENT_DEVICES_MAX 256
+/* In place of a server's index: not yet known, or for a library and its kernels, all of them. */
+#define SERVER_ANY (-1)
+
+struct server {
+    char *address;
+    struct session *session;
+    struct mirrors mirrors;
+    /* Its last wait failed. Errors may be sticky, so nothing is queued until one succeeds. */
+    atomic_bool in_doubt;
+    /* Some context there, for a request that needs one and has none. Under the client's lock. */
+    uint64_t any_context;
+    /* When a wait for a stream last succeeded there. Under the client's lock. */
+    uint64_t settled_ns;
+};
+
+struct device {
+    int server;
+    /* Its number on the server. */
+    CUdevice ordinal;
+    /* Set once, before the device has a context. */
+    struct device_attributes *_Atomic attributes;
+    /* Under the client's lock. */
+    uint64_t primary;
+    uint32_t primary_references;
+};
+
+struct client {
+    /* What every call returns, unless it is CUDA_SUCCESS. Servers and devices are fixed by then. */
+    _Atomic CUresult state;
+    struct server servers[CLIENT_SERVERS_MAX];
+    int server_count;
+    struct device devices[CLIENT_DEVICES_MAX];
+    int device_count;
+    /* The threads that have made a request and still live. */
+    atomic_uint threads;
+
+    /* Guards the rest. The link's callbacks never take it, and no answer is awaited under it. */
+    pthread_mutex_t lock;
+    struct objects objects;
+    /* Rises whenever a cached answer may have changed. */
+    uint64_t generation;
+    /* The limits on shared memory that came with the modules may be out of date. */
+    bool shared_limits_changed;
+    /* A stream has been told to wait for a value, which any thread, also a new one, may write. */
+    bool waits_on_values;
+};
+
+extern struct client client;
+
+static inline void client_lock(void)
+{
+    pthread_mutex_lock(&client.lock);
+}
+
+static inline void client_unlock(void)
+{
+    pthread_mutex_unlock(&client.lock);
+}
+
+/* For an entry point that answers by itself: the error that any call would give now, or `error`. */
+CUresult client_refuse(CUresult error);
+
+/* Begins such an entry point. */
+#define CLIENT_REQUIRE(arguments_are_valid)                                                        \
+    do {                                                                                           \
+        if (client.state || !(arguments_are_valid))                                                \
+            return client_refuse(CUDA_ERROR_INVALID_VALUE);                                        \
+    } while (0)
+
+/* FNV-1a. Never 0, so that it can be the key of a map. */
+static inline uint64_t client_hash(uint64_t seed, const void *bytes, size_t size)
+{
+    uint64_t hash = seed ^ UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
+    return hash ? hash : 1;
+}
+
+#endif

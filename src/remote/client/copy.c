@@ -1,0 +1,277 @@
+#include "remote/client/copy.h"
+
+#include <stdlib.h>
+
+#include "remote/calls/box.h"
+#include "remote/client/call.h"
+#include "remote/client/callbacks.h"
+#include "remote/client/mirrors.h"
+#include "remote/client/space.h"
+#include "remote/client/streams.h"
+#include "remote/client/transfers.h"
+
+struct side {
+    struct place place;
+    /* Where it is, or SERVER_ANY for the host. */
+    int server;
+    bool is_pinned;
+    /* It is on a server and here, and here it is current only after a wait. */
+    bool is_mirrored;
+    /* The client has seen that the copy stays within it. */
+    bool is_sure;
+    /* For host memory, the handle of its object. */
+    uint64_t host_memory;
+};
+
+struct copy {
+    struct side target, source;
+    struct extent extent;
+    CUstream stream;
+    bool is_async;
+};
+
+static struct region range_of(const struct side *side, struct extent extent)
+{
+    return (struct region){box_plus(side->place.address, box_offset(&side->place)),
+                           box_reach(&side->place, extent)};
+}
+
+/* With the client locked. As in CUDA, the address says more than the type that comes with it. */
+static CUresult classify(struct side *side, CUmemorytype type, struct extent extent)
+{
+    side->server = SERVER_ANY;
+    if (type == CU_MEMORYTYPE_ARRAY) {
+        const struct object *array =
+            objects_get_kind(&client.objects, KIND_ARRAY, (uint64_t)side->place.array);
+        side->server = array ? array->server : SERVER_ANY;
+        return array ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    }
+    if (type < CU_MEMORYTYPE_HOST || type > CU_MEMORYTYPE_UNIFIED || !side->place.address ||
+        !box_fits(&side->place, extent))
+        return CUDA_ERROR_INVALID_VALUE;
+    struct region range = range_of(side, extent);
+    const struct object *memory = objects_cover(&client.objects, range.start, range.size);
+    if (!memory) {
+        bool is_pageable = type != CU_MEMORYTYPE_DEVICE && !space_is_claimed(range.start) &&
+                           box_plus(range.start, range.size) <= INT64_MAX;
+        return is_pageable ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    }
+    side->is_pinned = memory_is_host(memory);
+    side->is_mirrored = memory_is_mirrored(memory);
+    side->is_sure = true;
+    if (side->is_pinned)
+        side->host_memory = memory->id;
+    else
+        side->server = memory->server;
+    return CUDA_SUCCESS;
+}
+
+/* Host memory that a server mirrors is copied there, in order with the kernels that use it. */
+static void prefer_mirror(struct side *side, int other_server)
+{
+    const struct object *memory = objects_get(&client.objects, side->host_memory);
+    int server = memory ? mirrors_server_of(memory, other_server) : SERVER_ANY;
+    if (server != SERVER_ANY && (other_server == SERVER_ANY || other_server == server)) {
+        side->server = server;
+        side->is_mirrored = true;
+    }
+}
+
+static CUresult plan(struct copy *copy, const CUDA_MEMCPY3D *given)
+{
+    client_lock();
+    CUresult result = classify(&copy->target, given->dstMemoryType, copy->extent);
+    if (!result)
+        result = classify(&copy->source, given->srcMemoryType, copy->extent);
+    if (!result) {
+        prefer_mirror(&copy->target, copy->source.server);
+        prefer_mirror(&copy->source, copy->target.server);
+    }
+    client_unlock();
+    return result;
+}
+
+static CUresult reach_for_graph(int server, struct side *side, struct extent extent)
+{
+    if (side->server != SERVER_ANY || side->is_pinned)
+        return CUDA_SUCCESS;
+    struct region range = range_of(side, extent);
+    CUdeviceptr address = range.start;
+    CUresult result = mirrors_reach_pageable(server, &address, range.size);
+    side->place.address += address - range.start;
+    return result;
+}
+
+CUresult copy_reach_for_graph(int server, CUmemorytype type, struct place *place,
+                              struct extent extent)
+{
+    struct side side = {.place = *place};
+    if (!box_volume(extent))
+        return CUDA_SUCCESS;
+    client_lock();
+    CUresult result = classify(&side, type, extent);
+    client_unlock();
+    if (!result)
+        result = reach_for_graph(server, &side, extent);
+    *place = side.place;
+    return result;
+}
+
+static CUresult copy_on_server(const struct copy *copy)
+{
+    return send_remote_copy(copy->target.is_sure && copy->source.is_sure, copy->stream,
+                            copy->extent, copy->target.place, copy->source.place);
+}
+
+static CUresult capture(struct copy *copy)
+{
+    int server = streams_server(copy->stream);
+    CUresult result = reach_for_graph(server, &copy->target, copy->extent);
+    if (!result)
+        result = reach_for_graph(server, &copy->source, copy->extent);
+    return result ? result : copy_on_server(copy);
+}
+
+static CUresult wait_on(int server, CUstream stream)
+{
+    call_next((struct route){.server = server});
+    return cuStreamSynchronize(stream);
+}
+
+static CUresult transfer(const struct copy *copy, bool to_host)
+{
+    const struct side *device = to_host ? &copy->source : &copy->target;
+    const struct side *host = to_host ? &copy->target : &copy->source;
+    uint64_t id = transfers_add(&(struct transfer_plan){
+        device->server, this_thread.current, copy->stream, to_host, host->place, copy->extent});
+    if (!id)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = (to_host ? send_remote_push : send_remote_pull)(
+        device->is_sure, copy->stream, id, copy->extent, device->place);
+    if (result)
+        transfers_remove(id);
+    return result;
+}
+
+static CUresult download(const struct copy *copy)
+{
+    const struct place *host = &copy->target.place;
+    if (copy->is_async && copy->target.is_pinned)
+        return transfer(copy, true);
+    if (box_is_contiguous(host, copy->extent)) {
+        struct region range = range_of(&copy->target, copy->extent);
+        return send_remote_read(copy->stream, copy->extent, copy->source.place,
+                                (struct sink){(void *)range.start, range.size});
+    }
+    CUresult result = transfer(copy, true);
+    return result ? result : transfers_wait(range_of(&copy->target, copy->extent));
+}
+
+/* Sends the bytes as they are now. Only rows that lie apart are copied on the way. */
+static CUresult write_pieces(const struct copy *copy)
+{
+    bool is_contiguous = box_is_contiguous(&copy->source.place, copy->extent);
+    void *packed = is_contiguous ? NULL : malloc(WIRE_PIECE);
+    CUresult result = is_contiguous || packed ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    struct route route = {.server = copy->target.server, .keeps_bulk = is_contiguous};
+    for (struct piece piece = {0}; !result && box_next(copy->extent, WIRE_PIECE, &piece);) {
+        struct place source = box_shift(copy->source.place, &piece);
+        struct blob bytes = {(void *)(source.address + box_offset(&source)),
+                             box_volume(piece.extent)};
+        if (packed) {
+            box_pack(packed, &source, piece.extent);
+            bytes.bytes = packed;
+        }
+        /* If any piece lies outside an array, the last one does. */
+        bool sure = copy->target.is_sure || !box_is_last(copy->extent, &piece);
+        call_next(route);
+        result = (copy->is_async ? send_remote_write_async : send_remote_write)(
+            sure, copy->stream, piece.extent, box_shift(copy->target.place, &piece), bytes);
+        route.never_waits = true;
+    }
+    session_settle(client.servers[copy->target.server].session);
+    free(packed);
+    return result;
+}
+
+static CUresult upload(const struct copy *copy)
+{
+    bool may_change =
+        callbacks_pending() || transfers_will_write(range_of(&copy->source, copy->extent));
+    if (may_change && copy->is_async && copy->source.is_pinned)
+        return transfer(copy, false);
+    CUresult result = CUDA_SUCCESS;
+    if (may_change && !copy->is_async)
+        result = wait_on(copy->target.server, copy->stream);
+    return result ? result : write_pieces(copy);
+}
+
+static CUresult run(const struct copy *copy);
+
+/* For two sides on the host, or on two servers: waits, and then copies through a buffer. */
+static CUresult relay(const struct copy *copy)
+{
+    CUresult result = cuStreamSynchronize(copy->stream);
+    size_t size = min_u64(box_volume(copy->extent), LOAD_PIECE);
+    void *buffer = result ? NULL : malloc(size);
+    if (!buffer)
+        return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
+    for (struct piece piece = {0}; !result && box_next(copy->extent, size, &piece);) {
+        struct side between = {.server = SERVER_ANY};
+        between.place = (struct place){
+            .address = (uint64_t)buffer, .pitch = piece.extent.width, .rows = piece.extent.height};
+        struct copy in = {between, copy->source, piece.extent, CU_STREAM_LEGACY, false};
+        struct copy out = {copy->target, between, piece.extent, CU_STREAM_LEGACY, false};
+        in.source.place = box_shift(in.source.place, &piece);
+        out.target.place = box_shift(out.target.place, &piece);
+        if (copy->source.server == SERVER_ANY) {
+            box_pack(buffer, &in.source.place, piece.extent);
+            box_unpack(&out.target.place, buffer, piece.extent);
+        } else if (!(result = run(&in))) {
+            result = run(&out);
+        }
+    }
+    free(buffer);
+    return result;
+}
+
+static CUresult run(const struct copy *copy)
+{
+    int target = copy->target.server, source = copy->source.server;
+    if (source != SERVER_ANY && target == SERVER_ANY)
+        return download(copy);
+    if (target == SERVER_ANY || (source != SERVER_ANY && source != target))
+        return relay(copy);
+    CUresult result = source == SERVER_ANY ? upload(copy) : copy_on_server(copy);
+    if (!result && !copy->is_async && (copy->target.is_mirrored || copy->source.is_mirrored))
+        result = wait_on(target, copy->stream);
+    return result;
+}
+
+/* A stream orders work on its own server only, so a copy on another one waits for it here. */
+static CUresult leave_stream(struct copy *copy)
+{
+    int server = copy->target.server != SERVER_ANY ? copy->target.server : copy->source.server;
+    int home = streams_server(copy->stream);
+    if (server == SERVER_ANY || home == SERVER_ANY || server == home)
+        return CUDA_SUCCESS;
+    CUresult result = cuStreamSynchronize(copy->stream);
+    copy->stream = CU_STREAM_LEGACY;
+    copy->is_async = false;
+    return result;
+}
+
+CUresult copy_run(const CUDA_MEMCPY3D *given, bool is_async, CUstream stream)
+{
+    struct copy copy = {.stream = is_async ? stream : NULL, .is_async = is_async};
+    CLIENT_REQUIRE(given && !given->srcLOD && !given->dstLOD);
+    box_from_cuda(given, &copy.target.place, &copy.source.place, &copy.extent);
+    CUresult result = streams_resolve(&copy.stream);
+    if (result || !box_volume(copy.extent) || (result = plan(&copy, given)))
+        return result;
+    if (is_async && streams_is_capturing(copy.stream))
+        return capture(&copy);
+    if (client.server_count > 1)
+        result = leave_stream(&copy);
+    return result ? result : run(&copy);
+}

@@ -1,0 +1,100 @@
+/* The calls on whole graphs that need more than their request. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "remote/client/call.h"
+#include "remote/client/callbacks.h"
+#include "remote/client/mirrors.h"
+
+static bool graphs_use_client(void)
+{
+    client_lock();
+    bool any = mirrors_any_pageable();
+    client_unlock();
+    return any || callbacks_any_in_graphs();
+}
+
+/* The client does not know which graph has which nodes, so it must know when any may be running. */
+CUresult cuGraphLaunch(CUgraphExec hGraph, CUstream hStream)
+{
+    CUresult result = send_cuGraphLaunch(hGraph, hStream);
+    return !result && graphs_use_client() ? callbacks_mark(hStream) : result;
+}
+
+/* Host functions and pageable memory pass from graph to graph, so they go with the last one. */
+static CUresult destroyed(CUresult result)
+{
+    if (result)
+        return result;
+    client_lock();
+    const struct objects *objects = &client.objects;
+    bool none_left = !objects->counts[KIND_GRAPH] && !objects->counts[KIND_EXEC] &&
+                     !objects->captures && !callbacks_pending();
+    if (none_left)
+        callbacks_forget_graphs();
+    client_unlock();
+    if (none_left && client.threads == 1)
+        mirrors_leave_pageable();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph hGraph)
+{
+    return destroyed(send_cuGraphDestroy(hGraph));
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)
+{
+    return destroyed(send_cuGraphExecDestroy(hGraphExec));
+}
+
+CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                      CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
+{
+    CLIENT_REQUIRE(instantiateParams);
+    CUDA_GRAPH_INSTANTIATE_PARAMS params = {.flags = instantiateParams->flags,
+                                            .result_out = CUDA_GRAPH_INSTANTIATE_ERROR};
+    if (params.flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD)
+        params.hUploadStream = instantiateParams->hUploadStream;
+    CUresult result = send_cuGraphInstantiateWithParams(phGraphExec, hGraph, &params);
+    instantiateParams->hErrNode_out = params.hErrNode_out;
+    instantiateParams->result_out = params.result_out;
+    return result;
+}
+
+CUresult cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph, CUgraphNode *phErrorNode,
+                               char *logBuffer, size_t bufferSize)
+{
+    CUDA_GRAPH_INSTANTIATE_PARAMS params = {0};
+    CUresult result = cuGraphInstantiateWithParams(phGraphExec, hGraph, &params);
+    if (phErrorNode)
+        *phErrorNode = params.hErrNode_out;
+    if (logBuffer && bufferSize)
+        *logBuffer = '\0';
+    return result;
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph, CUgraphNode *hErrorNode_out,
+                           CUgraphExecUpdateResult *updateResult_out)
+{
+    CUgraphExecUpdateResultInfo info = {.result = CU_GRAPH_EXEC_UPDATE_ERROR};
+    CUresult result = cuGraphExecUpdate_v2(hGraphExec, hGraph, &info);
+    if (hErrorNode_out)
+        *hErrorNode_out = info.errorNode;
+    if (updateResult_out)
+        *updateResult_out = info.result;
+    return result;
+}
+
+CUresult cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)
+{
+    CLIENT_REQUIRE(path);
+    struct blob text = {0};
+    CUresult result = send_remote_print_graph(hGraph, flags, &text);
+    FILE *file = result ? NULL : fopen(path, "we");
+    bool written = file && (!text.size || fwrite(text.bytes, text.size, 1, file) == 1);
+    if (file && fclose(file))
+        written = false;
+    free((void *)text.bytes);
+    return result || written ? result : CUDA_ERROR_OPERATING_SYSTEM;
+}

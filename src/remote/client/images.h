@@ -1,0 +1,35 @@
+/* Getting an image and its options ready to send. A server is never given a path. Call unlocked. */
+#ifndef KERF_REMOTE_CLIENT_IMAGES_H
+#define KERF_REMOTE_CLIENT_IMAGES_H
+
+#include "remote/client/client.h"
+
+#define JIT_OPTIONS_MAX 32
+
+/* The program's options: the numbers, which travel, and where its error log is, which stays. */
+struct jit {
+    uint32_t count;
+    struct jit_option numbers[JIT_OPTIONS_MAX];
+    char *log;
+    size_t log_capacity;
+    void **log_size;
+};
+
+CUresult images_read_options(struct jit *jit, unsigned count, const CUjit_option *options,
+                             void **values);
+/* Gives the program the log of a request, and frees it. */
+void images_report(const struct jit *jit, struct blob log);
+
+/* The bytes of the image at a bare pointer. Free `*owned` after use. */
+CUresult images_measure(const void *pointer, struct blob *image, void **owned);
+/* A file's bytes with a NUL after them, for the caller to free. */
+CUresult images_read_file(const char *path, struct blob *image);
+
+/*
+ * Sends all but the last piece of an image ahead, and leaves that in `image`. The worker stages one
+ * image at a time, so call images_sent after the request that takes it, also on failure.
+ */
+CUresult images_stage(int server, struct blob *image);
+void images_sent(void);
+
+#endif

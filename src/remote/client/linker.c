@@ -1,0 +1,106 @@
+/* The linker, which runs on the server. */
+#include <stdlib.h>
+
+#include "remote/client/call.h"
+#include "remote/client/images.h"
+
+/* What lives with a link: its options, and after them its output. */
+struct link {
+    struct jit jit;
+    _Alignas(16) char output[];
+};
+
+/* Also makes room for `output_size` bytes. */
+static struct link *link_of(CUlinkState state, size_t output_size, int *server)
+{
+    client_lock();
+    const struct object *object = objects_get_kind(&client.objects, KIND_LINK, (uint64_t)state);
+    struct link *link = object ? call_keep(object->id, sizeof *link + output_size) : NULL;
+    if (link && server)
+        *server = object->server;
+    client_unlock();
+    return link;
+}
+
+CUresult cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options, void **optionValues,
+                         CUlinkState *stateOut)
+{
+    struct jit jit;
+    CUresult result = images_read_options(&jit, numOptions, options, optionValues);
+    if (!result)
+        result = send_remote_create_link(stateOut, jit.count, jit.numbers);
+    if (result)
+        return result;
+    struct link *link = link_of(*stateOut, 0, NULL);
+    if (!link)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    /* Programs keep their log for as long as the link, but seldom their list of options. */
+    jit.log_size = NULL;
+    link->jit = jit;
+    images_report(&jit, (struct blob){0});
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size,
+                          const char *name, unsigned int numOptions, CUjit_option *options,
+                          void **optionValues)
+{
+    CLIENT_REQUIRE(data && size);
+    int server;
+    const struct link *link = link_of(state, 0, &server);
+    if (!link)
+        return CUDA_ERROR_INVALID_HANDLE;
+    struct blob image = {data, size}, log = {0};
+    CUresult result = images_stage(server, &image);
+    if (!result)
+        result = send_remote_add_to_link(state, type, name ? name : "", image, &log);
+    images_sent();
+    images_report(&link->jit, log);
+    return result;
+}
+
+CUresult cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
+                          unsigned int numOptions, CUjit_option *options, void **optionValues)
+{
+    CLIENT_REQUIRE(path);
+    struct blob image = {0};
+    CUresult result = images_read_file(path, &image);
+    if (!result)
+        result = cuLinkAddData_v2(state, type, (void *)image.bytes, image.size, path, numOptions,
+                                  options, optionValues);
+    free((void *)image.bytes);
+    return result;
+}
+
+static CUresult fetch_output(CUlinkState state, char *output, size_t size)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (size_t offset = 0; !result && offset < size;) {
+        struct blob piece = {0};
+        result = send_remote_read_link(state, offset, &piece);
+        if (!result && (!piece.size || piece.size > size - offset))
+            result = CUDA_ERROR_UNKNOWN;
+        if (!result)
+            memcpy(output + offset, piece.bytes, piece.size);
+        offset += piece.size;
+        free((void *)piece.bytes);
+    }
+    return result;
+}
+
+CUresult cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)
+{
+    CLIENT_REQUIRE(cubinOut);
+    size_t size = 0;
+    struct blob log = {0};
+    CUresult result = send_remote_complete_link(state, &size, &log);
+    struct link *link = size <= LOAD_IMAGE_MAX ? link_of(state, size + 1, NULL) : NULL;
+    images_report(link ? &link->jit : &(struct jit){0}, log);
+    if (result || !link)
+        return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
+    link->output[size] = '\0';
+    *cubinOut = link->output;
+    if (sizeOut)
+        *sizeOut = size;
+    return fetch_output(state, link->output, size);
+}

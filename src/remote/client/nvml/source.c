@@ -1,0 +1,107 @@
+/*
+ * The remote libnvidia-ml.so.1's figures, from the servers in KERF_DEVICE. It has sessions of its
+ * own, since a monitor loads no libcuda.so.1. It lists no processes: their ids are a server's.
+ */
+#include "libs/nvml/source.h"
+
+#include <errno.h>
+#include <remote/calls/structures.h>
+#include <stdlib.h>
+
+#include "base/diag.h"
+#include "cuda/uuid.h"
+#include "remote/wire/session.h"
+
+#define SERVERS_MAX 16
+
+static struct {
+    struct session *session;
+    int device_count;
+} servers[SERVERS_MAX];
+static size_t server_count;
+
+static int ask(struct session *session, uint32_t ordinal, int *device_count,
+               struct device_figures *figures)
+{
+    uint8_t request[12], reply[sizeof *device_count + sizeof *figures];
+    wire_put64(request, CONTEXT_NONE);
+    wire_put32(request + 8, ordinal);
+    struct session_call call = {.function = ID_remote_device_figures,
+                                .params = request,
+                                .params_size = sizeof request,
+                                .reply = reply,
+                                .reply_capacity = sizeof reply};
+    int status = session_call(session, &call);
+    struct codec codec;
+    codec_init(&codec, NULL);
+    codec_start_reading(&codec, call.reply, status ? 0 : call.reply_size);
+    CODEC_VALUE(&codec, *device_count);
+    codec_device_figures(&codec, figures);
+    if (call.reply_allocated)
+        free(call.reply);
+    return status ? status : call.result || codec.result || *device_count < 0 ? -EIO : 0;
+}
+
+/* The number of its devices, or a negative errno after a message. */
+static int add_server(const char *address, struct session_options options)
+{
+    struct wire_error error = {"KERF_DEVICE names too many servers"};
+    options.address = address;
+    if (server_count == SERVERS_MAX ||
+        session_open(&options, &servers[server_count].session, &error)) {
+        diag("%s", error.text);
+        return -ENOTCONN;
+    }
+    struct session *session = servers[server_count].session;
+    int *count = &servers[server_count++].device_count;
+    int status = ask(session, UINT32_MAX, count, &(struct device_figures){0});
+    if (status)
+        diag("%s: the server's driver did not start", address);
+    return status ? status : (int)min_u64(*count, NVML_SOURCE_DEVICES_MAX);
+}
+
+int nvml_source_open(void)
+{
+    struct session_options options = {0};
+    struct wire_error error = {"KERF_DEVICE names no server"};
+    const char *setting = getenv("KERF_DEVICE");
+    if (!setting || session_options_from_environment(&options, &error)) {
+        diag("%s", error.text);
+        return -EINVAL;
+    }
+    char *list = strdup(setting);
+    int total = list ? 0 : -ENOMEM;
+    for (char *rest = list; rest && total >= 0;) {
+        int count = add_server(strsep(&rest, ","), options);
+        total = count < 0 ? count : total + count;
+    }
+    free(list);
+    if (total < 0)
+        nvml_source_close();
+    return total;
+}
+
+void nvml_source_close(void)
+{
+    while (server_count)
+        session_free(servers[--server_count].session);
+}
+
+int nvml_source_read(unsigned index, struct nvml_figures *figures)
+{
+    size_t server = 0;
+    while (server + 1 < server_count && index >= (unsigned)servers[server].device_count)
+        index -= servers[server++].device_count;
+    struct device_figures sent = {0};
+    int status = ask(servers[server].session, index, &(int){0}, &sent);
+    *figures = (struct nvml_figures){.pci_domain = sent.pci_domain,
+                                     .pci_bus = sent.pci_bus,
+                                     .pci_device = sent.pci_device,
+                                     .architecture = sent.architecture,
+                                     .memory_total = sent.memory_total,
+                                     .memory_used = sent.memory_used,
+                                     .busy_percent = sent.busy_percent};
+    memcpy(figures->name, sent.name, sizeof figures->name - 1);
+    uuid_text(&sent.uuid, figures->uuid);
+    return status;
+}

@@ -1,0 +1,52 @@
+#include "remote/client/thread.h"
+
+#include <stdlib.h>
+
+#include "remote/client/call.h"
+
+_Thread_local struct thread this_thread;
+
+static pthread_key_t key;
+
+static void release(void *unused)
+{
+    map_for_each (slot, &this_thread.streams) {
+        call_next((struct route){.server = SERVER_ANY, .context = slot->key});
+        cuStreamDestroy_v2(slot->value);
+    }
+    map_clear(&this_thread.streams);
+    free(this_thread.under);
+    this_thread = (struct thread){.current = this_thread.current};
+    client.threads--;
+}
+
+__attribute__((constructor)) static void make_key(void)
+{
+    pthread_key_create(&key, release);
+}
+
+void thread_count(void)
+{
+    if (this_thread.counted)
+        return;
+    this_thread.counted = true;
+    client.threads++;
+    pthread_setspecific(key, &this_thread);
+}
+
+CUresult thread_own_stream(uint64_t *stream)
+{
+    *stream = (uint64_t)map_get(&this_thread.streams, this_thread.current);
+    client_lock();
+    bool alive = objects_get(&client.objects, *stream);
+    client_unlock();
+    if (alive)
+        return CUDA_SUCCESS;
+    CUstream made;
+    CUresult result = cuStreamCreate(&made, CU_STREAM_DEFAULT);
+    if (result)
+        return result;
+    *stream = (uint64_t)made;
+    return map_put(&this_thread.streams, this_thread.current, made) ? CUDA_ERROR_OUT_OF_MEMORY
+                                                                    : CUDA_SUCCESS;
+}

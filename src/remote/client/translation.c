@@ -1,0 +1,210 @@
+/* Checks each handle, device and address of a request, and learns from them where it must go. */
+#include <stdlib.h>
+
+#include "base/diag.h"
+#include "remote/calls/box.h"
+#include "remote/client/call.h"
+#include "remote/client/mirrors.h"
+#include "remote/client/space.h"
+
+static void route_to(struct call *call, int server, uint64_t context)
+{
+    if (server == SERVER_ANY)
+        return;
+    if (UNLIKELY(call->route.server != SERVER_ANY && call->route.server != server)) {
+        DIAG_ONCE("%s names things on two servers, which only copies and event waits may",
+                  call_names[call->function]);
+        codec_fail(&call->codec, CUDA_ERROR_NOT_SUPPORTED);
+    }
+    call->route.server = server;
+    if (context)
+        call->named_context = context;
+}
+
+/* The worker has one thread for all, so each thread's default stream is an ordinary one there. */
+static uint64_t default_stream(struct call *call, CUstream stream)
+{
+    if (api_stream(stream) == CU_STREAM_LEGACY) {
+        call->queued &= !client.objects.captures;
+        return (uint64_t)CU_STREAM_LEGACY;
+    }
+    uint64_t id = 0;
+    client_unlock();
+    codec_fail(&call->codec, thread_own_stream(&id));
+    client_lock();
+    return id;
+}
+
+static uint64_t check(struct call *call, enum object_kind kind, uint64_t id, unsigned roles)
+{
+    if (kind == KIND_STREAM && id <= (uint64_t)CU_STREAM_PER_THREAD && !(roles & HANDLE_END)) {
+        id = default_stream(call, (CUstream)id);
+        if (id == (uint64_t)CU_STREAM_LEGACY)
+            return id;
+    }
+    if (kind_rules[kind].verbatim || (!id && (roles & HANDLE_OPT)))
+        return id;
+    struct object *object = objects_get_kind(&client.objects, kind, id);
+    if (!object || ((roles & HANDLE_END) && object->parent && kind_rules[kind].lent)) {
+        codec_fail(&call->codec, kind_rules[kind].error);
+        return 0;
+    }
+    object->uses++;
+    route_to(call, object->server, kind == KIND_CONTEXT ? id : object->context);
+    if (roles & HANDLE_END)
+        call->ending = id;
+    else if (object->context && object->context != call->current)
+        call->queued = false;
+    return id;
+}
+
+static void add(struct call *call, enum object_kind kind, uint64_t id)
+{
+    bool everywhere = (kind == KIND_LIBRARY || kind == KIND_KERNEL) && id < HANDLE_FIRST_FOUND;
+    struct object model = {.id = id, .kind = kind};
+    model.server = everywhere ? SERVER_ANY : call->route.server;
+    model.parent = objects_get(&client.objects, call->codec.parent);
+    if (kind_rules[kind].in_context && call->context != CONTEXT_NONE)
+        model.context = call->context;
+    if (!objects_add(&client.objects, &model))
+        codec_fail(&call->codec, CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+static void learn(struct call *call, enum object_kind kind, uint64_t id, unsigned roles)
+{
+    if (id < HANDLE_FIRST_CHOSEN || kind_rules[kind].verbatim)
+        return;
+    struct object *object = objects_get(&client.objects, id);
+    if (!object)
+        add(call, kind, id);
+    else if (roles & HANDLE_RETAIN)
+        object->references++;
+}
+
+static uint64_t handle(struct codec *codec, enum object_kind kind, void *handle, unsigned roles)
+{
+    uint64_t id = codec->writing ? check(call_of(codec), kind, wire_get64(handle), roles) : 0;
+    CODEC_VALUE(codec, id);
+    if (!codec->writing && !codec->result) {
+        learn(call_of(codec), kind, id, roles);
+        wire_put64(handle, id);
+    }
+    return id;
+}
+
+static void device(struct codec *codec, CUdevice *device)
+{
+    struct call *call = call_of(codec);
+    CUdevice ordinal = 0;
+    if (codec->writing && (*device < 0 || *device >= client.device_count)) {
+        codec_fail(codec, CUDA_ERROR_INVALID_DEVICE);
+    } else if (codec->writing) {
+        route_to(call, client.devices[*device].server, 0);
+        ordinal = client.devices[*device].ordinal;
+    }
+    CODEC_VALUE(codec, ordinal);
+    for (int i = 0; !codec->writing && i < client.device_count; i++) {
+        if (client.devices[i].server == call->route.server && client.devices[i].ordinal == ordinal)
+            *device = i;
+    }
+}
+
+static CUdeviceptr locate(struct call *call, CUdeviceptr address, uint64_t offset, uint64_t size)
+{
+    const struct object *memory = objects_cover(&client.objects, box_plus(address, offset), size);
+    if (!memory) {
+        codec_fail(&call->codec, CUDA_ERROR_INVALID_VALUE);
+        return 0;
+    }
+    call->touches_mirror |= memory_is_host(memory) || memory_is_mirrored(memory);
+    call->queued &= memory->type != MEMORY_RESERVED && memory->type != MEMORY_GRAPH;
+    if (!memory_is_host(memory)) {
+        route_to(call, memory->server, memory->context);
+        return address;
+    }
+    route_to(call, call_server(call), 0);
+    address += offset;
+    client_unlock();
+    codec_fail(&call->codec, mirrors_reach_host(call->route.server, &address));
+    client_lock();
+    return address - offset;
+}
+
+static void span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uint64_t size)
+{
+    if (codec->writing) {
+        CUdeviceptr there = size ? locate(call_of(codec), *address, offset, size) : *address;
+        CODEC_VALUE(codec, there);
+    } else {
+        CODEC_VALUE(codec, *address);
+    }
+}
+
+const struct codec_side call_side = {
+    .handle = handle, .device = device, .span = span, .copies_blobs = true};
+
+void call_new(struct call *call, enum object_kind kind)
+{
+    if (!call->codec.result)
+        call->created = call->route.handle ? call->route.handle : client.objects.next_id++;
+    CODEC_VALUE(&call->codec, call->created);
+}
+
+void call_free(struct call *call, CUdeviceptr *address)
+{
+    struct codec *codec = &call->codec;
+    const struct object *memory =
+        codec->result ? NULL : objects_memory_at(&client.objects, *address);
+    if (memory && !memory_is_host(memory)) {
+        route_to(call, memory->server, memory->context);
+        call->ending = memory->id;
+    } else if (*address) {
+        codec_fail(codec, CUDA_ERROR_INVALID_VALUE);
+    }
+    bool ordinary = memory && (memory->type == MEMORY_DEVICE || memory->type == MEMORY_POOLED);
+    call->queued &= ordinary && memory->start == *address;
+    CODEC_VALUE(codec, *address);
+}
+
+uint64_t call_parent_of(uint64_t id)
+{
+    const struct object *object = id ? objects_get(&client.objects, id) : NULL;
+    return object && object->parent ? object->parent->id : 0;
+}
+
+void call_created(struct call *call, enum object_kind kind, void *handle)
+{
+    if (call->result)
+        return;
+    if (!objects_get(&client.objects, call->created))
+        add(call, kind, call->created);
+    wire_put64(handle, call->created);
+}
+
+void call_allocated(struct call *call, enum memory_type type, CUdeviceptr address, uint64_t size)
+{
+    struct object model = objects_memory_model(&client.objects, type, call->context, address, size);
+    model.server = call->route.server;
+    if (!call->codec.result && address && size && !space_add_memory(&model))
+        codec_fail(&call->codec, CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+void *call_keep(uint64_t id, size_t size)
+{
+    struct kept {
+        size_t size;
+        _Alignas(16) char bytes[];
+    };
+    struct object *object = objects_get(&client.objects, id);
+    if (!object)
+        return NULL;
+    struct kept *kept = object->data;
+    if (!kept || kept->size < size) {
+        kept = realloc(kept, sizeof *kept + size);
+        if (!kept)
+            return NULL;
+        kept->size = size;
+        object->data = kept;
+    }
+    return kept->bytes;
+}

@@ -1,0 +1,208 @@
+/* Starting up, the loop that waits for everything, and draining. */
+#include "remote/server/server.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/inotify.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/diag.h"
+#include "base/futex.h"
+#include "remote/server/lobby.h"
+#include "remote/server/systemd.h"
+#include "remote/server/tenants.h"
+#include "remote/wire/openssl.h"
+
+struct server {
+    const struct server_options *options;
+    struct listener listeners[SERVER_LISTENERS_MAX];
+    size_t listener_count;
+    struct workers workers;
+    struct lobby lobby;
+    int signals, key_changes;
+    uint64_t drain_deadline_ns;
+};
+
+static int check_address(const struct server_options *options, const struct address *address,
+                         struct wire_error *error)
+{
+    if (!address->is_tcp)
+        return 0;
+    if (!options->keys)
+        return wire_fail(error, -EINVAL, "TCP needs --keys DIR; kerf keygen makes keys");
+    int status = address->is_rdma ? rdma_check(options->no_tls, error) : 0;
+    return status ? status : openssl_load(error);
+}
+
+/* Opens `address`, or where that is NULL takes over the socket `fd`. */
+static int add_listener(struct server *server, const char *address, int fd,
+                        struct wire_error *error)
+{
+    if (server->listener_count == SERVER_LISTENERS_MAX)
+        return wire_fail(error, -EINVAL, "at most %d listeners", SERVER_LISTENERS_MAX);
+    struct listener *listener = &server->listeners[server->listener_count];
+    int status = address ? address_parse(address, &listener->address, error)
+                         : listener_adopt(listener, fd, error);
+    if (status || (status = check_address(server->options, &listener->address, error)) ||
+        (address && (status = listener_open(listener, error))))
+        return wire_fail(error, status, "cannot listen on %s: %s",
+                         address ? address : "a socket from the service manager", error->text);
+    server->listener_count++;
+    return 0;
+}
+
+static int add_listeners(struct server *server, struct wire_error *error)
+{
+    const struct server_options *options = server->options;
+    size_t passed = systemd_take_sockets();
+    int status = 0;
+    for (size_t i = 0; !status && i < passed; i++)
+        status = add_listener(server, NULL, SYSTEMD_FIRST_FD + i, error);
+    for (size_t i = 0; !status && i < options->address_count; i++)
+        status = add_listener(server, options->addresses[i], -1, error);
+    if (!status && !server->listener_count)
+        status = add_listener(server, options->default_address, -1, error);
+    return status;
+}
+
+static int watch_keys(struct server *server, struct wire_error *error)
+{
+    const char *folder = server->options->keys;
+    int status = tenants_check(folder);
+    if (status)
+        return wire_fail(error, status, "--keys: %s: %s; kerf keygen makes the folder", folder,
+                         strerror(-status));
+    uint32_t changes = IN_CLOSE_WRITE | IN_DELETE | IN_MOVE | IN_MOVE_SELF;
+    server->key_changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (server->key_changes < 0 || inotify_add_watch(server->key_changes, folder, changes) < 0)
+        diag("cannot watch %s: %s; after revoking a key, send SIGHUP to end its sessions", folder,
+             strerror(errno));
+    return 0;
+}
+
+static int catch_signals(struct server *server)
+{
+    static const int wanted[] = {SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
+        sigaddset(&set, wanted[i]);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    /* A log that nobody reads any more must not end the server or, by inheritance, a worker. */
+    signal(SIGPIPE, SIG_IGN);
+    server->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    return server->signals < 0 ? -errno : 0;
+}
+
+static int start(struct server *server, struct wire_error *error)
+{
+    const struct server_options *options = server->options;
+    int status = lobby_open(&server->lobby, &server->workers);
+    if (status || (status = catch_signals(server)))
+        return wire_fail(error, status, "cannot start the server: %s", strerror(-status));
+    if ((options->keys && (status = watch_keys(server, error))) ||
+        (status = add_listeners(server, error)))
+        return status;
+    for (size_t i = 0; i < server->listener_count; i++) {
+        const struct address *address = &server->listeners[i].address;
+        diag("listening on %s%s", address->text,
+             address->is_tcp && options->no_tls ? " without encryption" : "");
+    }
+    systemd_notify("READY=1");
+    return 0;
+}
+
+/* The listeners stay open, since a client that is still at work may have to resume. */
+static void drain(struct server *server)
+{
+    if (server->workers.draining) {
+        server->drain_deadline_ns = 0;
+        return;
+    }
+    server->workers.draining = true;
+    systemd_notify("STOPPING=1");
+    server->drain_deadline_ns = clock_now_ns() + server->options->drain_ms * NS_PER_MS;
+    if (!list_empty(&server->workers.list))
+        diag("draining: clients have %g s to finish; a second signal ends them now",
+             server->options->drain_ms / 1000.0);
+}
+
+static void take_signals(struct server *server)
+{
+    struct signalfd_siginfo signal;
+    while (read(server->signals, &signal, sizeof signal) == sizeof signal) {
+        if (signal.ssi_signo == SIGCHLD)
+            workers_reap(&server->workers);
+        else if (signal.ssi_signo == SIGHUP)
+            workers_stop_revoked(&server->workers);
+        else
+            drain(server);
+    }
+}
+
+static void take_key_changes(struct server *server)
+{
+    char events[4096];
+    while (read(server->key_changes, events, sizeof events) > 0)
+        continue;
+    workers_stop_revoked(&server->workers);
+}
+
+static void serve_once(struct server *server)
+{
+    enum {
+        SIGNALS,
+        KEYS,
+        LOBBY,
+        LISTENERS
+    };
+    struct pollfd fds[LISTENERS + SERVER_LISTENERS_MAX] = {
+        [SIGNALS] = {server->signals, POLLIN, 0},
+        [KEYS] = {server->key_changes, POLLIN, 0},
+        [LOBBY] = {server->lobby.epoll, POLLIN, 0},
+    };
+    for (size_t i = 0; i < server->listener_count; i++)
+        fds[LISTENERS + i] = (struct pollfd){server->listeners[i].fd, POLLIN, 0};
+    uint64_t deadline = min_u64(lobby_expire(&server->lobby), server->drain_deadline_ns);
+    poll_until(fds, LISTENERS + server->listener_count, deadline);
+
+    if (fds[SIGNALS].revents)
+        take_signals(server);
+    if (fds[KEYS].revents)
+        take_key_changes(server);
+    if (fds[LOBBY].revents)
+        lobby_serve(&server->lobby);
+    for (size_t i = 0; i < server->listener_count; i++)
+        if (fds[LISTENERS + i].revents)
+            lobby_accept(&server->lobby, &server->listeners[i]);
+    if (clock_now_ns() >= server->drain_deadline_ns) {
+        workers_stop_all(&server->workers, "the server is shutting down");
+        server->drain_deadline_ns = FUTEX_FOREVER;
+    }
+}
+
+int server_run(const struct server_options *options)
+{
+    struct server server = {
+        .options = options,
+        .workers = {.options = options, .list = LIST_EMPTY_INIT(server.workers.list)},
+        .signals = -1,
+        .key_changes = -1,
+        .drain_deadline_ns = FUTEX_FOREVER,
+    };
+    struct wire_error error;
+    int status = start(&server, &error);
+    while (!status && !(server.workers.draining && list_empty(&server.workers.list)))
+        serve_once(&server);
+
+    for (size_t i = 0; i < server.listener_count; i++)
+        listener_close(&server.listeners[i]);
+    lobby_close(&server.lobby);
+    close(server.signals);
+    close(server.key_changes);
+    diag("%s", status ? error.text : "stopped");
+    return status;
+}

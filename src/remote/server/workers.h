@@ -1,0 +1,51 @@
+/*
+ * The worker processes, one for each session. A worker is a fresh program, so nothing of the
+ * server's memory reaches it. It gets its connections through a socket of its own, each with a
+ * secret that is good for that connection alone, and never a tenant's key.
+ */
+#ifndef KERF_REMOTE_SERVER_WORKERS_H
+#define KERF_REMOTE_SERVER_WORKERS_H
+
+#include "base/list.h"
+#include "remote/server/server.h"
+#include "remote/wire/handshake.h"
+#include "remote/wire/service_host.h"
+
+struct worker {
+    struct list link;
+    pid_t pid;
+    int control;
+    /* For the log. */
+    char name[TENANT_NAME_SIZE + 32];
+    uint8_t session[SESSION_ID_SIZE];
+    uint32_t features;
+    /* The one that started the session. All zero on a Unix socket. */
+    struct key key;
+    /* Killed by us, and only waiting to be reaped. */
+    bool stopped;
+};
+
+struct workers {
+    const struct server_options *options;
+    struct list list;
+    uint64_t started;
+    /* No new sessions. */
+    bool draining;
+};
+
+/* NULL on failure, which `error` explains in words that the client may see. */
+struct worker *workers_start(struct workers *workers, const struct key *key, uint32_t features,
+                             const char *peer, struct wire_error *error);
+
+/* The live worker of this tenant's session, or NULL. */
+struct worker *workers_find(struct workers *workers, const char *tenant, const uint8_t *session);
+
+/* Passes a copy of `fd`. 0 or a negative errno. */
+int worker_hand_over(struct worker *worker, int fd, const struct service_connection *connection);
+
+void workers_stop_revoked(struct workers *workers);
+void workers_stop_all(struct workers *workers, const char *cause);
+/* Forgets those that have exited. */
+void workers_reap(struct workers *workers);
+
+#endif

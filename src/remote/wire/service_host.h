@@ -1,0 +1,42 @@
+/* How a worker's main runs a service. Handlers need only service.h. */
+#ifndef KERF_REMOTE_WIRE_SERVICE_HOST_H
+#define KERF_REMOTE_WIRE_SERVICE_HOST_H
+
+#include "remote/wire/frame.h"
+#include "remote/wire/service.h"
+#include "remote/wire/traffic.h"
+#include "remote/wire/transport/transport.h"
+
+/* What the listener has learnt about a connection that it hands over. */
+struct service_connection {
+    /* In the plain dialect there was no handshake, and the first header is still to be read. */
+    bool plain;
+    uint32_t features;
+    uint8_t tls_secret[TLS_SECRET_SIZE];
+};
+
+/*
+ * `name` starts each line of the log, and must outlive the service. `traffic` may be NULL. Returns
+ * NULL if resources are short.
+ */
+struct service *service_create(const struct service_handlers *handlers, uint32_t grace_ms,
+                               const char *name, struct traffic *traffic);
+
+/*
+ * Finishes the handshake on `fd`, which it takes, and goes on over it in place of any connection
+ * before. It blocks for a few seconds at most, and logs a failure. One thread at a time.
+ */
+int service_attach(struct service *service, int fd, const struct service_connection *connection);
+
+/* A line in the server's log, which stays where stderr was at first, wherever handlers move that.
+ */
+void service_log(const struct service *service, const char *event, const char *cause);
+
+/* Waits until the session is over, and tells why. Handlers may still be running. */
+const char *service_wait(struct service *service);
+void service_stop(struct service *service, const char *cause);
+
+/* Stops the session, waits for the handlers to return, and frees everything. */
+void service_free(struct service *service);
+
+#endif

@@ -1,0 +1,261 @@
+/* Copies. The host's side of each is the worker's own memory, never an address from the wire. */
+#include "remote/calls/box.h"
+#include "remote/worker/staging.h"
+#include "remote/worker/tickets.h"
+
+/* In front of a pushed piece: the transfer and the error. */
+#define PUSH_HEADER 12
+
+/* A copy with the client, a piece at a time through one buffer, in stream order. */
+struct transfer {
+    uint64_t id;
+    struct extent extent;
+    /* The piece that the stream has reached. Only its callbacks use it. */
+    struct piece piece;
+    /* One for each callback that is due, and one for the job. */
+    atomic_size_t references;
+    uint8_t header_room[64];
+    _Alignas(64) uint8_t bytes[];
+};
+
+static bool is_legacy(CUstream stream)
+{
+    return !stream || stream == CU_STREAM_LEGACY;
+}
+
+/* CUDA checks the pitch and the rows also where a copy has no use for them. */
+static struct place completed(struct place place, struct extent extent)
+{
+    if (place.array || place.z || extent.depth > 1)
+        return place;
+    place.rows = max_u64(place.rows, box_plus(place.y, extent.height));
+    if (!place.y && extent.height == 1)
+        place.pitch = max_u64(place.pitch, box_plus(place.x, extent.width));
+    return place;
+}
+
+enum copy_mode {
+    TO_DEVICE = 1,
+    /* Returns when the host's side may be used again. */
+    BLOCKING = 2,
+};
+
+static CUresult copy_linear(CUdeviceptr address, void *host, size_t size, CUstream stream,
+                            unsigned mode)
+{
+    if (mode & BLOCKING)
+        return mode & TO_DEVICE ? driver.cuMemcpyHtoD_v2(address, host, size)
+                                : driver.cuMemcpyDtoH_v2(host, address, size);
+    return mode & TO_DEVICE ? driver.cuMemcpyHtoDAsync_v2(address, host, size, stream)
+                            : driver.cuMemcpyDtoHAsync_v2(host, address, size, stream);
+}
+
+/* Copies between a place on the device and packed bytes here. */
+static CUresult copy_packed(struct place place, struct extent extent, void *host, CUstream stream,
+                            unsigned mode)
+{
+    if ((mode & BLOCKING) && !is_legacy(stream)) {
+        CUresult result = copy_packed(place, extent, host, stream, mode & ~BLOCKING);
+        return result ? result : driver.cuStreamSynchronize(stream);
+    }
+    if (box_is_contiguous(&place, extent))
+        return copy_linear(place.address + box_offset(&place), host, box_volume(extent), stream,
+                           mode);
+    struct place packed = {.pitch = extent.width, .rows = extent.height};
+    place = completed(place, extent);
+    CUDA_MEMCPY3D copy;
+    if (mode & TO_DEVICE) {
+        copy = box_to_cuda(&place, &packed, extent);
+        copy.srcMemoryType = CU_MEMORYTYPE_HOST;
+        copy.srcHost = host;
+    } else {
+        copy = box_to_cuda(&packed, &place, extent);
+        copy.dstMemoryType = CU_MEMORYTYPE_HOST;
+        copy.dstHost = host;
+    }
+    return mode & BLOCKING ? driver.cuMemcpy3D_v2(&copy) : driver.cuMemcpy3DAsync_v2(&copy, stream);
+}
+
+CUresult work_remote_write(struct job *job, CUstream stream, struct extent extent,
+                           struct place target, struct blob bytes)
+{
+    if (bytes.size != box_volume(extent))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!bytes.size)
+        return CUDA_SUCCESS;
+    job_pause(job);
+    CUresult result =
+        copy_packed(target, extent, (void *)bytes.bytes, stream, TO_DEVICE | BLOCKING);
+    job_resume(job);
+    return result;
+}
+
+static void give_staging(CUstream stream, CUresult status, void *buffer)
+{
+    staging_give(buffer);
+}
+
+/* Runs `callback` when the stream gets there: by waiting for it, if the driver refuses. */
+static CUresult after_stream(struct job *job, CUstream stream, CUstreamCallback callback,
+                             void *data)
+{
+    CUresult result = driver.cuStreamAddCallback(stream, callback, data, 0);
+    if (result) {
+        job_pause(job);
+        driver.cuStreamSynchronize(stream);
+        callback(stream, result, data);
+        job_resume(job);
+    }
+    return result;
+}
+
+CUresult work_remote_write_async(struct job *job, CUstream stream, struct extent extent,
+                                 struct place target, struct blob bytes)
+{
+    if (bytes.size != box_volume(extent) || bytes.size > TRANSFER_PIECE)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!bytes.size)
+        return CUDA_SUCCESS;
+    void *buffer = staging_take(job, bytes.size);
+    if (!buffer)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    memcpy(buffer, bytes.bytes, bytes.size);
+    CUresult result = copy_packed(target, extent, buffer, stream, TO_DEVICE);
+    if (!result)
+        return after_stream(job, stream, give_staging, buffer);
+    staging_give(buffer);
+    return result;
+}
+
+static CUresult read_piece(struct job *job, CUstream stream, struct place source,
+                           struct extent extent, bool is_whole)
+{
+    struct sink buffer = {service_buffer(worker.service, box_volume(extent)), box_volume(extent)};
+    if (!buffer.bytes)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = copy_packed(source, extent, buffer.bytes, stream, BLOCKING);
+    if (result)
+        service_drop_buffer(worker.service, buffer.bytes);
+    else if (is_whole)
+        job->answer = buffer;
+    else
+        service_send_piece(worker.service, job->request, buffer.bytes, buffer.size);
+    return result;
+}
+
+CUresult work_remote_read(struct job *job, CUstream stream, struct extent extent,
+                          struct place source)
+{
+    if (!job->request->wants_answer)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = CUDA_SUCCESS;
+    job_pause(job);
+    for (struct piece piece = {0}; !result && box_next(extent, WIRE_PIECE, &piece);)
+        result = read_piece(job, stream, box_shift(source, &piece), piece.extent,
+                            box_volume(extent) <= WIRE_PIECE);
+    job_resume(job);
+    return result;
+}
+
+CUresult work_remote_copy(struct job *job, CUstream stream, struct extent extent,
+                          struct place target, struct place source)
+{
+    if (!box_volume(extent))
+        return CUDA_SUCCESS;
+    if (!target.array && !source.array && extent.height == 1 && extent.depth == 1)
+        return driver.cuMemcpyDtoDAsync_v2(target.address + box_offset(&target),
+                                           source.address + box_offset(&source), extent.width,
+                                           stream);
+    target = completed(target, extent);
+    source = completed(source, extent);
+    CUDA_MEMCPY3D copy = box_to_cuda(&target, &source, extent);
+    return driver.cuMemcpy3DAsync_v2(&copy, stream);
+}
+
+static void release_transfer(CUstream stream, CUresult status, void *data)
+{
+    struct transfer *transfer = data;
+    if (--transfer->references == 0)
+        staging_give(transfer);
+}
+
+static void abort_transfer(uint64_t id, CUresult error)
+{
+    uint8_t notice[PUSH_HEADER];
+    wire_put64(notice, id);
+    wire_put32(notice + 8, error);
+    service_notify(worker.service, NOTICE_PUSH, notice, sizeof notice);
+}
+
+static void push_piece(CUstream stream, CUresult status, void *data)
+{
+    struct transfer *transfer = data;
+    if (status) {
+        abort_transfer(transfer->id, status);
+    } else if (box_next(transfer->extent, TRANSFER_PIECE, &transfer->piece)) {
+        uint8_t *notice = (uint8_t *)transfer + offsetof(struct transfer, bytes) - PUSH_HEADER;
+        wire_put64(notice, transfer->id);
+        wire_put32(notice + 8, CUDA_SUCCESS);
+        service_notify(worker.service, NOTICE_PUSH, notice,
+                       PUSH_HEADER + box_volume(transfer->piece.extent));
+    }
+    release_transfer(stream, status, transfer);
+}
+
+static void pull_piece(CUstream stream, CUresult status, void *data)
+{
+    struct transfer *transfer = data;
+    if (status)
+        abort_transfer(transfer->id, status);
+    else if (box_next(transfer->extent, TRANSFER_PIECE, &transfer->piece))
+        tickets_wait(NOTICE_PULL, transfer->id, status,
+                     (struct sink){transfer->bytes, box_volume(transfer->piece.extent)});
+    release_transfer(stream, status, transfer);
+}
+
+static CUresult add_step(struct job *job, CUstream stream, CUstreamCallback step,
+                         struct transfer *transfer)
+{
+    transfer->references++;
+    return after_stream(job, stream, step, transfer);
+}
+
+static CUresult run_transfer(struct job *job, CUstream stream, uint64_t id, struct extent extent,
+                             struct place place, unsigned mode)
+{
+    size_t size = min_u64(box_volume(extent), TRANSFER_PIECE);
+    struct transfer *transfer = staging_take(job, sizeof *transfer + size);
+    if (!transfer)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *transfer = (struct transfer){.id = id, .extent = extent, .references = 1};
+    CUresult result = CUDA_SUCCESS;
+    for (struct piece piece = {0}; !result && box_next(extent, TRANSFER_PIECE, &piece);) {
+        if (mode & TO_DEVICE)
+            result = add_step(job, stream, pull_piece, transfer);
+        if (!result)
+            result =
+                copy_packed(box_shift(place, &piece), piece.extent, transfer->bytes, stream, mode);
+        if (!result && !(mode & TO_DEVICE))
+            result = add_step(job, stream, push_piece, transfer);
+    }
+    if (result)
+        abort_transfer(id, result);
+    /* The last copy to the device must be over before its source is given back. */
+    if (mode & TO_DEVICE)
+        after_stream(job, stream, release_transfer, transfer);
+    else
+        release_transfer(stream, result, transfer);
+    return result;
+}
+
+CUresult work_remote_push(struct job *job, CUstream stream, uint64_t transfer, struct extent extent,
+                          struct place source)
+{
+    return run_transfer(job, stream, transfer, extent, source, 0);
+}
+
+CUresult work_remote_pull(struct job *job, CUstream stream, uint64_t transfer, struct extent extent,
+                          struct place target)
+{
+    return run_transfer(job, stream, transfer, extent, target, TO_DEVICE);
+}

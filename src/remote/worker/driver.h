@@ -1,0 +1,26 @@
+/* The CUDA driver under the worker: whichever libcuda.so.1 the loader finds, through the hook. */
+#ifndef KERF_REMOTE_WORKER_DRIVER_H
+#define KERF_REMOTE_WORKER_DRIVER_H
+
+#include <remote/calls/serve.h>
+
+struct driver {
+    /* A call that the driver lacks returns CUDA_ERROR_NOT_SUPPORTED. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
+#define DRIVER_MEMBER(symbol) __typeof__(symbol) *symbol;
+    DRIVER_SYMBOLS(DRIVER_MEMBER)
+#undef DRIVER_MEMBER
+    /* The software device keeps to the arena that it is given, and its fresh memory is zero. */
+    bool is_software;
+};
+
+/* Never changes after driver_start, so any thread may read it. */
+extern struct driver driver;
+
+/*
+ * Loads and initialises the driver, the first time; later it repeats that result. Device addresses
+ * are steered into `arena`, unless that is empty. Call with the worker locked.
+ */
+CUresult driver_start(struct region arena);
+
+#endif

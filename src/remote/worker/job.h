@@ -1,0 +1,82 @@
+/*
+ * One request while the worker runs it. Generated code calls these in their order: begin, decode
+ * the arguments, ready, the work itself, has_results, encode the results, end.
+ *
+ * Decoding turns each handle into the driver's, and fails for one that the client does not own;
+ * likewise for addresses. So the work sees only what it may pass to the driver.
+ */
+#ifndef KERF_REMOTE_WORKER_JOB_H
+#define KERF_REMOTE_WORKER_JOB_H
+
+#include "remote/worker/worker.h"
+
+struct job {
+    const struct service_request *request;
+    unsigned flags;
+    CUresult result;
+    bool ran;
+    uint64_t started_before;
+    /* The handles of the context, of what the request makes and of what it ends, or 0. */
+    uint64_t context, created, ending;
+    /* The first few objects that it names, which must outlive a pause. */
+    uint64_t used[4];
+    size_t used_count;
+    /* Set by the work: the `data` of the object that it makes. Freed if none is made. */
+    void *created_data;
+    /* Set by the work: a service_buffer that is the whole answer. */
+    struct sink answer;
+    bool stepped_aside;
+    struct list paused_link;
+    struct codec codec;
+};
+
+void job_begin(struct job *job, const struct service_request *request, unsigned flags);
+/* For the basic requests, which name no context. */
+void job_begin_basic(struct job *job, const struct service_request *request, unsigned flags);
+
+void job_new(struct job *job);
+void job_free(struct job *job, CUdeviceptr *address);
+uint64_t job_parent_of(uint64_t id);
+
+/* Whether the request is sound and its context is current, so that the work may run. */
+bool job_ready(struct job *job);
+
+/* Around anything that may wait for the device. In between, the worker's state is not to be used.
+ */
+void job_pause(struct job *job);
+void job_resume(struct job *job);
+
+/*
+ * For work that ends an object without naming it. The first hides it from other requests and waits
+ * for those that use it, and the second shows it again.
+ */
+void job_retire(struct job *job, uint64_t id);
+void job_revive(uint64_t id);
+
+bool job_has_results(struct job *job);
+void job_created(struct job *job, enum object_kind kind, const void *value);
+void job_allocated(struct job *job, enum memory_type type, CUdeviceptr address, uint64_t size);
+void job_end(struct job *job);
+
+/* Keeps the first error of a context's queued requests, for its next wait. Call locked. */
+void job_defer_error(uint64_t context, CUresult error);
+
+/* The object behind one of the driver's handles that decoding gave. */
+static inline struct object *job_object(enum object_kind kind, const void *value)
+{
+    return objects_get_value(&worker.objects, kind, (uint64_t)value);
+}
+
+static inline struct job *job_of(struct codec *codec)
+{
+    return CONTAINER_OF(codec, struct job, codec);
+}
+
+/* What handles, devices and addresses mean here. */
+extern const struct codec_side job_side;
+
+/* Whether the object, or one that it ends with, is being ended. */
+bool job_is_retired(const struct object *object);
+void job_use(struct job *job, const struct object *object);
+
+#endif

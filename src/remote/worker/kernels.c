@@ -1,0 +1,256 @@
+#include "remote/worker/kernels.h"
+
+#include <stdlib.h>
+
+#include "remote/worker/contexts.h"
+#include "remote/worker/cublas.h"
+
+/* Asking about a kernel can make the driver load it, so a large module is listed by name only. */
+#define DESCRIBED_MAX 64
+#define DESCRIBED_IMAGE_MAX (64 * KIB)
+
+static CUresult parameter_info(void *function, bool is_kernel, size_t index,
+                               struct kernel_parameter *parameter)
+{
+    size_t offset = 0, size = 0;
+    CUresult result = is_kernel ? driver.cuKernelGetParamInfo(function, index, &offset, &size)
+                                : driver.cuFuncGetParamInfo(function, index, &offset, &size);
+    if (!result && (index >= KERNEL_ARGUMENTS_MAX || offset + size > KERNEL_ARGUMENTS_MAX))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    *parameter = (struct kernel_parameter){offset, size};
+    return result;
+}
+
+static const char *name_of(void *function, bool is_kernel)
+{
+    const char *name = NULL;
+    CUresult result =
+        is_kernel ? driver.cuKernelGetName(&name, function) : driver.cuFuncGetName(&name, function);
+    return result || !name ? "" : name;
+}
+
+static uint32_t attribute_of(void *function, bool is_kernel, CUfunction_attribute attribute)
+{
+    int value = 0;
+    CUdevice device = 0;
+    if (is_kernel)
+        driver.cuCtxGetDevice(&device);
+    CUresult result = is_kernel ? driver.cuKernelGetAttribute(&value, attribute, function, device)
+                                : driver.cuFuncGetAttribute(&value, attribute, function);
+    return result ? 0 : value;
+}
+
+static CUresult read_layout(void *function, bool is_kernel, struct kernel **layout)
+{
+    struct kernel_parameter parameter;
+    uint32_t count = 0;
+    CUresult result;
+    while (!(result = parameter_info(function, is_kernel, count, &parameter)))
+        count++;
+    if (result != CUDA_ERROR_INVALID_VALUE)
+        return result;
+    struct kernel *kernel = *layout = kernel_new(name_of(function, is_kernel), count);
+    if (!kernel)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    for (uint32_t i = 0; i < count; i++) {
+        parameter_info(function, is_kernel, i, &kernel->parameters[i]);
+        parameter = kernel->parameters[i];
+        kernel->arguments_size = max_u64(kernel->arguments_size, parameter.offset + parameter.size);
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult describe(struct codec *out, void *function, bool is_kernel)
+{
+    struct kernel *kernel;
+    CUresult result = read_layout(function, is_kernel, &kernel);
+    if (result)
+        return result;
+    kernel->described = true;
+    kernel->max_threads =
+        attribute_of(function, is_kernel, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    kernel->max_dynamic_shared =
+        attribute_of(function, is_kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+    kernel_write(out, kernel);
+    free(kernel);
+    return CUDA_SUCCESS;
+}
+
+/* Moves what `out` holds into the job's memory. */
+static struct blob finish(struct job *job, struct codec *out)
+{
+    size_t size = codec_size(out);
+    bool fits = !out->result && size <= CODEC_LIST_MAX;
+    void *bytes = fits ? codec_alloc(&job->codec, size, 1) : NULL;
+    struct blob blob = {bytes ? memcpy(bytes, out->start, size) : NULL, bytes ? size : 0};
+    codec_release(out);
+    return blob;
+}
+
+static void **enumerate(struct job *job, CUmodule module, CUlibrary library, unsigned *count)
+{
+    if (module ? driver.cuModuleGetFunctionCount(count, module)
+               : driver.cuLibraryGetKernelCount(count, library))
+        return NULL;
+    void *handles = codec_alloc(&job->codec, *count, sizeof(void *));
+    if (handles && *count &&
+        (module ? driver.cuModuleEnumerateFunctions(handles, *count, module)
+                : driver.cuLibraryEnumerateKernels(handles, *count, library)))
+        return NULL;
+    return handles;
+}
+
+struct blob kernels_list(struct job *job, CUmodule module, CUlibrary library, size_t image_size)
+{
+    unsigned count = 0;
+    void **handles = enumerate(job, module, library, &count);
+    if (!handles)
+        return (struct blob){0};
+    struct codec out;
+    codec_init(&out, NULL);
+    codec_start_writing(&out);
+    CODEC_VALUE(&out, count);
+    bool is_large = count > DESCRIBED_MAX || (count > 1 && image_size > DESCRIBED_IMAGE_MAX);
+    for (unsigned i = 0; i < count; i++) {
+        if (is_large || describe(&out, handles[i], !module))
+            kernel_write(&out, &(struct kernel){.name = name_of(handles[i], !module)});
+    }
+    return finish(job, &out);
+}
+
+static struct object *function_object(CUfunction function)
+{
+    struct object *object = job_object(KIND_KERNEL, function);
+    return object ? object : job_object(KIND_FUNCTION, function);
+}
+
+CUresult work_remote_describe(struct job *job, CUfunction function, struct blob *kernel)
+{
+    struct codec out;
+    codec_init(&out, NULL);
+    codec_start_writing(&out);
+    CUresult result = describe(&out, function, job_object(KIND_KERNEL, function));
+    *kernel = finish(job, &out);
+    return result;
+}
+
+CUresult work_remote_function_attributes(struct job *job, CUfunction function, uint32_t count,
+                                         int *values, CUresult *results)
+{
+    for (uint32_t i = 0; i < count; i++)
+        results[i] = driver.cuFuncGetAttribute(&values[i], i, function);
+    /* Attribute 0 always exists, so its error is the function's, and is not to be remembered. */
+    return count ? results[0] : CUDA_SUCCESS;
+}
+
+CUresult kernels_layout(CUfunction function, const struct kernel **kernel)
+{
+    struct object *object = function_object(function);
+    if (UNLIKELY(!object || !object->data)) {
+        if (!object)
+            return CUDA_ERROR_INVALID_HANDLE;
+        struct kernel *layout;
+        CUresult result = read_layout(function, object->kind == KIND_KERNEL, &layout);
+        if (result)
+            return result;
+        object->data = layout;
+    }
+    *kernel = object->data;
+    return CUDA_SUCCESS;
+}
+
+void **kernels_point_at(struct job *job, CUfunction function, struct blob arguments, void **room,
+                        size_t room_count)
+{
+    const struct kernel *kernel;
+    CUresult result = kernels_layout(function, &kernel);
+    if (result || arguments.size < kernel->arguments_size) {
+        codec_fail(&job->codec, result ? result : CUDA_ERROR_INVALID_VALUE);
+        return NULL;
+    }
+    if (!room || kernel->parameter_count > room_count)
+        room = codec_alloc(&job->codec, kernel->parameter_count, sizeof *room);
+    if (room)
+        kernel_point_at(kernel, arguments.bytes, room);
+    return room;
+}
+
+CUresult work_remote_launch(struct job *job, CUfunction function, CUstream stream,
+                            struct geometry geometry, uint32_t form, uint32_t attribute_count,
+                            const CUlaunchAttribute *attributes, struct blob arguments)
+{
+    void *room[32];
+    void **parameters = kernels_point_at(job, function, arguments, room, ARRAY_SIZE(room));
+    if (!parameters)
+        return job->codec.result;
+    if (cublas_takes(function_object(function)->data))
+        return cublas_run(job, arguments.bytes, stream);
+    const uint32_t *grid = geometry.grid, *block = geometry.block;
+    if (form == LAUNCH_PLAIN && !attribute_count)
+        return driver.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1],
+                                     block[2], geometry.shared, stream, parameters, NULL);
+    if (form == LAUNCH_COOPERATIVE && !attribute_count)
+        return driver.cuLaunchCooperativeKernel(function, grid[0], grid[1], grid[2], block[0],
+                                                block[1], block[2], geometry.shared, stream,
+                                                parameters);
+    if (form != LAUNCH_EXTENDED)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUlaunchConfig config = {grid[0],         grid[1],  grid[2],
+                             block[0],        block[1], block[2],
+                             geometry.shared, stream,   (CUlaunchAttribute *)attributes,
+                             attribute_count};
+    return driver.cuLaunchKernelEx(&config, function, parameters, NULL);
+}
+
+/* The function of such a launch, and its stream. NULL where the general way must judge it. */
+static const struct object *resolve_quickly(const struct plain_launch *launch, CUstream *stream)
+{
+    if (worker.retired_count || !contexts_is_entered(launch->context))
+        return NULL;
+    *stream = (CUstream)launch->stream;
+    if (launch->stream > (uint64_t)CU_STREAM_LEGACY) {
+        const struct object *object =
+            objects_get_kind(&worker.objects, KIND_STREAM, launch->stream);
+        if (!object)
+            return NULL;
+        *stream = (CUstream)object->value;
+    }
+    return objects_get_kind(&worker.objects, KIND_FUNCTION, launch->function);
+}
+
+bool kernels_launch_quickly(const struct service_request *request)
+{
+    struct plain_launch launch;
+    if (request->wants_answer || request->size < sizeof launch)
+        return false;
+    memcpy(&launch, request->params, sizeof launch);
+    if (launch.form || launch.attribute_count || launch.size != request->size - sizeof launch)
+        return false;
+
+    void *parameters[32];
+    CUstream stream;
+    pthread_mutex_lock(&worker.lock);
+    const struct object *function = resolve_quickly(&launch, &stream);
+    const struct kernel *kernel = function ? function->data : NULL;
+    bool fits = kernel && kernel->arguments_size == launch.size &&
+                kernel->parameter_count <= ARRAY_SIZE(parameters) && !cublas_takes(kernel);
+    if (fits) {
+        kernel_point_at(kernel, request->params + sizeof launch, parameters);
+        worker.started++;
+        CUresult result =
+            driver.cuLaunchKernel((CUfunction)function->value, launch.grid[0], launch.grid[1],
+                                  launch.grid[2], launch.block[0], launch.block[1], launch.block[2],
+                                  launch.shared, stream, parameters, NULL);
+        if (UNLIKELY(result))
+            job_defer_error(launch.context, result);
+    }
+    pthread_mutex_unlock(&worker.lock);
+    return fits;
+}
+
+CUresult work_remote_best_block_size(struct job *job, CUfunction function, size_t shared, int limit,
+                                     uint32_t flags, int *grid, int *block)
+{
+    return driver.cuOccupancyMaxPotentialBlockSizeWithFlags(grid, block, function, NULL, shared,
+                                                            limit, flags);
+}

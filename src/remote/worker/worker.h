@@ -1,0 +1,45 @@
+/* The state of a worker process, which serves one client. */
+#ifndef KERF_REMOTE_WORKER_WORKER_H
+#define KERF_REMOTE_WORKER_WORKER_H
+
+#include "remote/calls/mirror.h"
+#include "remote/calls/spans.h"
+#include "remote/worker/driver.h"
+
+#define WORKER_DEVICES_MAX 64
+#define WORKER_HANDLES_MAX (1 << 20)
+
+struct worker {
+    /* These two need no lock, so the driver's callback threads may use them. */
+    struct service *service;
+    struct mirrors mirrors;
+
+    /* Guards the rest. A job holds it, but for the time that it is paused. */
+    pthread_mutex_t lock;
+    struct objects objects;
+    struct list paused_jobs;
+    pthread_cond_t job_resumed;
+    /* How many objects are being ended. */
+    size_t retired_count;
+    bool opened;
+    /* How many requests have started device work, and how many of those are known to be over. */
+    uint64_t started, finished;
+    /* The first error of a queued request that named no context. */
+    CUresult deferred_error;
+    /* The primary context of each device, as a handle, and how often the client retains it. */
+    struct {
+        uint64_t id;
+        uint32_t references;
+    } primaries[WORKER_DEVICES_MAX];
+    /* Where the copies of client memory lie, and which parts of that are unused. */
+    uint8_t *window;
+    struct spans window_spans;
+    uint64_t window_used;
+    /* The start of an image that is too long for one request. */
+    uint8_t *staged_image;
+    size_t staged_size;
+};
+
+extern struct worker worker;
+
+#endif

@@ -1,0 +1,131 @@
+#include "share/compute/activity.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/futex.h"
+#include "share/ledger/files.h"
+
+/* A process that is silent for this long has been stopped or killed, and loses its turn. */
+#define CURRENT_NS (120 * NS_PER_MS)
+#define FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
+void activity_init(struct activity *activity, const char *folder,
+                   const uint8_t uuid[DEVICE_UUID_SIZE])
+{
+    activity->descriptor = activity->slot = -1;
+    char *end = activity->path;
+    end += sprintf(end, "%.*s/kerf-activity-1-", PLACE_MAX, folder);
+    for (int i = 0; i < DEVICE_UUID_SIZE; i++)
+        end += sprintf(end, "%02x", uuid[i]);
+}
+
+static int open_or_create(const char *path, bool create)
+{
+    /* Not O_CREAT at first: in a sticky folder it fails on another user's file. */
+    int file = open(path, FLAGS);
+    if (file >= 0 || errno != ENOENT || !create)
+        return file;
+    file = open(path, FLAGS | O_CREAT | O_EXCL, 0666);
+    if (file >= 0)
+        fchmod(file, 0666);
+    return file >= 0 || errno != EEXIST ? file : open(path, FLAGS);
+}
+
+static int open_file(struct activity *activity, bool create)
+{
+    struct statx status;
+    if (!file_may_reach(sizeof activity->copy))
+        return -EFBIG;
+    int file = open_or_create(activity->path, create);
+    if (file < 0)
+        return -errno;
+    /* A second name could be that of a file which we must not write. */
+    if (file_status(file, "", &status) || !S_ISREG(status.stx_mode) || status.stx_nlink != 1) {
+        close(file);
+        return -EINVAL;
+    }
+    /* At the same address as before, since another thread may be about to wait on it. */
+    void *bell = mmap(activity->bell, sizeof *activity->bell, PROT_READ,
+                      MAP_SHARED | (activity->bell ? MAP_FIXED : 0), file, 0);
+    activity->bell = bell == MAP_FAILED ? NULL : bell;
+    activity->descriptor = file_move_up(file, false);
+    activity->inode = status.stx_ino;
+    return 0;
+}
+
+/* The program may have closed the descriptor, and anybody may have removed the file. */
+static bool still_open(struct activity *activity)
+{
+    struct statx status;
+    if (activity->descriptor < 0)
+        return false;
+    if (!file_status(activity->descriptor, "", &status) && status.stx_ino == activity->inode) {
+        if (status.stx_nlink)
+            return true;
+        close(activity->descriptor);
+    }
+    activity->descriptor = activity->slot = -1;
+    return false;
+}
+
+int activity_read(struct activity *activity, bool create)
+{
+    const ssize_t header = offsetof(struct activity_table, records);
+    activity->count = 0;
+    int error = still_open(activity) ? 0 : open_file(activity, create);
+    if (error)
+        return error;
+    ssize_t length = pread(activity->descriptor, &activity->copy, sizeof activity->copy, 0);
+    if (length > header)
+        activity->count = (size_t)(length - header) / sizeof(struct activity_record);
+    return length < 0 ? -errno : 0;
+}
+
+bool activity_is_current(const struct activity_record *record, uint64_t now)
+{
+    return record->mark == ACTIVITY_MARK && record->state > ACTIVITY_ABSENT &&
+           record->state <= ACTIVITY_RUNNING &&
+           record->written_at - now + CURRENT_NS < 2 * CURRENT_NS;
+}
+
+static void claim_slot(struct activity *activity, uint64_t now)
+{
+    for (int slot = 0; slot < ACTIVITY_SLOTS; slot++) {
+        if ((size_t)slot < activity->count &&
+            activity_is_current(&activity->copy.records[slot], now))
+            continue;
+        if (!file_lock(activity->descriptor, F_OFD_SETLK, F_WRLCK, slot)) {
+            activity->slot = slot;
+            return;
+        }
+    }
+}
+
+void activity_write(struct activity *activity, const struct activity_record *record, bool ring)
+{
+    if (!still_open(activity))
+        return;
+    if (activity->slot < 0 && record->written_at >= activity->next_claim) {
+        claim_slot(activity, record->written_at);
+        activity->next_claim = record->written_at + CURRENT_NS;
+    }
+    off_t offset = offsetof(struct activity_table, records) + activity->slot * sizeof *record;
+    if (activity->slot < 0 || pwrite(activity->descriptor, record, sizeof *record, offset) < 0)
+        return;
+    uint32_t tone = (uint32_t)record->written_at;
+    if (ring && pwrite(activity->descriptor, &tone, sizeof tone, 0) > 0 && activity->bell)
+        futex_wake_all(activity->bell);
+}
+
+void activity_wait(_Atomic uint32_t *bell, uint32_t heard, uint64_t deadline_ns)
+{
+    uint64_t start = clock_now_ns();
+    if (bell)
+        futex_wait(bell, heard, deadline_ns);
+    /* A bell that never stops, or a truncated file, must not make us spin. */
+    clock_sleep_until(min_u64(deadline_ns, start + (bell ? 100 * NS_PER_US : NS_PER_MS)));
+}

@@ -1,0 +1,59 @@
+#include "share/ledger/files.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define HIGH_DESCRIPTOR 50
+
+int file_status(int folder, const char *name, struct statx *status)
+{
+    return statx(folder, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, status)
+               ? -errno
+               : 0;
+}
+
+bool file_is(int file, uint64_t inode)
+{
+    struct statx status;
+    return file >= 0 && !file_status(file, "", &status) && status.stx_ino == inode &&
+           S_ISREG(status.stx_mode);
+}
+
+int file_move_up(int file, bool inherit)
+{
+    int moved = fcntl(file, inherit ? F_DUPFD : F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    if (moved < 0)
+        return file;
+    close(file);
+    return moved;
+}
+
+bool file_may_reach(uint64_t size)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur >= size;
+}
+
+int file_lock(int file, int command, short type, off_t byte)
+{
+    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return fcntl(file, command, &lock) ? -errno : 0;
+}
+
+bool file_locked(int file, off_t byte, int *pid)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    bool locked = fcntl(file, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK;
+    if (pid)
+        *pid = locked ? lock.l_pid : 0;
+    return locked;
+}
+
+uint64_t hash_bytes(const void *bytes, size_t length)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
+    return hash ? hash : 1;
+}

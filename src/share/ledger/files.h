@@ -1,0 +1,32 @@
+/* File calls that the ledger and the activity file share. They may change errno. */
+#ifndef KERF_SHARE_LEDGER_FILES_H
+#define KERF_SHARE_LEDGER_FILES_H
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* Of `name` in `folder`, or with "" of that descriptor; a link is not followed. 0 or -errno. */
+int file_status(int folder, const char *name, struct statx *status);
+
+/* Whether a descriptor is still that file. Programs close descriptors that they do not know. */
+bool file_is(int file, uint64_t inode);
+
+/* Moves a descriptor away from the low numbers, which scripts and closed stdio streams claim. */
+int file_move_up(int file, bool inherit);
+
+/* Whether `ulimit -f` allows that size. Going past it raises a signal. */
+bool file_may_reach(uint64_t size);
+
+/* Sets, changes or drops a lock on one byte, without waiting. 0 or -errno. */
+int file_lock(int file, int command, short type, off_t byte);
+
+/* Whether anybody else has locked the byte; true where that cannot be told. `pid` may be NULL. */
+bool file_locked(int file, off_t byte, int *pid);
+
+/* FNV-1a, never 0. */
+uint64_t hash_bytes(const void *bytes, size_t length);
+
+#endif

@@ -1,0 +1,72 @@
+/* A launcher's part: it makes the ledger, and leaves the program a descriptor that keeps it. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/diag.h"
+#include "share/ledger/files.h"
+#include "share/ledger/ledger.h"
+
+static void mention_other_limits(const struct ledger *ledger, const struct settings *stated)
+{
+    struct settings running = {0};
+    uint32_t revision;
+    if (!ledger_limits(ledger->file, &running.limits, &revision))
+        return;
+    for (int id = 0; id < SETTINGS_AMOUNTS; id++) {
+        char ours[SETTING_TEXT_MAX], theirs[SETTING_TEXT_MAX];
+        if (!settings_format(stated, id, ours))
+            continue;
+        bool set = settings_format(&running, id, theirs);
+        if (strcmp(ours, set ? theirs : "0") != 0)
+            diag("tenant %s is running with --%s %s, which this run can only lower for itself; "
+                 "`kerf set` changes it for all",
+                 stated->tenant, setting_table[id].name, set ? theirs : "0");
+    }
+}
+
+/* A run that asked for nothing loses only its place in `kerf top`. */
+static bool can_do_without(const struct tenancy *tenancy)
+{
+    return tenancy->depth == 1 && tenancy->extended && !tenancy->own.tenant[0] &&
+           !limits_any(&tenancy->levels[0].limits) && !limits_any(&tenancy->ceiling);
+}
+
+int tenancy_open(struct tenancy *tenancy, struct problem *problem)
+{
+    for (unsigned level = 0; level < tenancy->depth; level++) {
+        struct ledger ledger;
+        struct ledger_plan plan = ledger_plan_of(tenancy, level);
+        int error = ledger_attend(&ledger, place_root(environ), &plan, problem);
+        if (error && can_do_without(tenancy)) {
+            tenancy->depth = 0;
+            return 0;
+        }
+        if (error)
+            return error;
+        if (level + 1 == tenancy->depth && tenancy->extended) {
+            mention_other_limits(&ledger, plan.settings);
+            tenancy->hold = (struct hold){file_move_up(ledger.descriptor, true), ledger.inode};
+            ledger.descriptor = -1;
+        }
+        ledger_close(&ledger);
+    }
+    return 0;
+}
+
+struct hold hold_inherited(char *const *environment)
+{
+    const char *text = environment_get(environment, HOLD_VARIABLE);
+    char *end = NULL;
+    int descriptor = text ? (int)strtol(text, &end, 10) : -1;
+    return (struct hold){descriptor, end && *end == ':' ? strtoull(end + 1, NULL, 10) : 0};
+}
+
+bool hold_release(struct hold *hold)
+{
+    bool held = hold->inode && file_is(hold->descriptor, hold->inode);
+    if (held)
+        close(hold->descriptor);
+    hold->inode = 0;
+    return held;
+}

@@ -1,0 +1,137 @@
+#include "share/ledger/ledger.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/futex.h"
+#include "share/ledger/bucket.h"
+#include "share/ledger/files.h"
+
+static uint64_t identity_checksum(const struct ledger_identity *identity)
+{
+    return hash_bytes(identity, offsetof(struct ledger_identity, checksum));
+}
+
+static void write_revision(struct ledger_file *file, uint32_t number, const struct limits *limits)
+{
+    file->revisions[number % LEDGER_REVISIONS] =
+        (struct ledger_revision){*limits, hash_bytes(limits, sizeof *limits) + number};
+}
+
+void ledger_format(struct ledger_file *file, const struct ledger_plan *plan)
+{
+    struct ledger_identity *identity = &file->identity;
+    const uint64_t seed[] = {clock_now_ns(), (uint64_t)getpid(), (uintptr_t)file};
+    memcpy(identity->magic, LEDGER_MAGIC, sizeof identity->magic);
+    identity->version = LEDGER_VERSION;
+    identity->id = hash_bytes(seed, sizeof seed);
+    snprintf(identity->name, sizeof identity->name, "%s", plan->settings->tenant);
+    snprintf(identity->enclosing, sizeof identity->enclosing, "%s", plan->enclosing);
+    identity->stated = plan->settings->limits;
+    identity->ceiling = *plan->ceiling;
+    identity->checksum = identity_checksum(identity);
+    write_revision(file, 0, &identity->stated);
+}
+
+const char *ledger_fault(const struct ledger_file *file)
+{
+    const struct ledger_identity *identity = &file->identity;
+    struct limits limits;
+    uint32_t revision;
+    if (identity->checksum != identity_checksum(identity) || identity->name[TENANT_NAME_MAX - 1] ||
+        identity->enclosing[TENANT_NAME_MAX - 1] || file->members_used > LEDGER_MEMBERS ||
+        !ledger_limits(file, &limits, &revision))
+        return "damaged";
+    return NULL;
+}
+
+bool ledger_limits(const struct ledger_file *file, struct limits *limits, uint32_t *revision)
+{
+    for (;;) {
+        *revision = file->revision;
+        struct ledger_revision copy = file->revisions[*revision % LEDGER_REVISIONS];
+        if (copy.checksum == hash_bytes(&copy.limits, sizeof copy.limits) + *revision) {
+            *limits = copy.limits;
+            return true;
+        }
+        if (file->revision == *revision)
+            return false;
+    }
+}
+
+static struct bucket_shape shape_under(struct limits limits, const struct limits *ceiling)
+{
+    limits_tighten(&limits, ceiling);
+    return bucket_shape(&limits);
+}
+
+/* Debts are kept as time to wait, which means nothing under another limit. */
+static void carry_over(struct ledger_file *file, const struct limits *old, const struct limits *new)
+{
+    uint64_t now = clock_now_ns();
+    const struct limits *ceiling = &file->identity.ceiling;
+    bucket_reshape(&file->bucket_full_at, shape_under(*old, ceiling), shape_under(*new, ceiling),
+                   now);
+    for (unsigned number = 0; number < LEDGER_DEVICES; number++) {
+        struct ledger_device *device = ledger_device(file, number);
+        if (device &&
+            limits_compute(old, device->index - 1) != limits_compute(new, device->index - 1))
+            device->paid_until = now;
+    }
+}
+
+bool ledger_revise(struct ledger_file *file, const struct settings *changes)
+{
+    struct limits old;
+    struct settings new = {0};
+    uint32_t current, number;
+    do {
+        if (!ledger_limits(file, &old, &current))
+            return false;
+        new.limits = old;
+        settings_overlay(&new, changes);
+        do
+            number = ++file->revisions_claimed;
+        while (number % LEDGER_REVISIONS == current % LEDGER_REVISIONS);
+        write_revision(file, number, &new.limits);
+        carry_over(file, &old, &new.limits);
+    } while (!atomic_compare_exchange_strong(&file->revision, &current, number));
+    futex_wake_all(&file->revision);
+    return true;
+}
+
+int ledger_add_device(struct ledger *ledger, const uint8_t uuid[DEVICE_UUID_SIZE], int index,
+                      uint64_t total_bytes)
+{
+    struct ledger_file *file = ledger->file;
+    uint64_t key = hash_bytes(uuid, DEVICE_UUID_SIZE);
+    for (int number = 0; number < LEDGER_DEVICES; number++) {
+        struct ledger_device *device = &file->devices[number];
+        uint64_t seen = file->device_keys[number];
+        /* On a full file system, touching a hole would raise SIGBUS. */
+        if (!seen && file_is(ledger->descriptor, ledger->inode) &&
+            fallocate(ledger->descriptor, 0, (char *)device - (char *)file, sizeof *device) &&
+            errno == ENOSPC)
+            return -ENOSPC;
+        if (!atomic_compare_exchange_strong(&file->device_keys[number], &(uint64_t){0}, key) &&
+            file->device_keys[number] != key)
+            continue;
+        /* The first to know the index fixes it, so the limit stays with the UUID. */
+        atomic_compare_exchange_strong(&device->index, &(int32_t){0}, index < 0 ? 0 : index + 1);
+        if (!device->total_bytes) {
+            memcpy(device->uuid, uuid, DEVICE_UUID_SIZE);
+            device->total_bytes = max_u64(total_bytes, 1);
+        }
+        return number;
+    }
+    return -E2BIG;
+}
+
+struct ledger_device *ledger_device(struct ledger_file *file, unsigned number)
+{
+    struct ledger_device *device = &file->devices[number];
+    return file->device_keys[number] && device->total_bytes ? device : NULL;
+}

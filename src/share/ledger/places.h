@@ -1,0 +1,37 @@
+/*
+ * Where ledgers are: ROOT/kerf-UID/NAME/ledger, or PATH.kerf/ledger for a tenant that is named by a
+ * path. Calls return 0 or a negative errno, and may change errno.
+ */
+#ifndef KERF_SHARE_LEDGER_PLACES_H
+#define KERF_SHARE_LEDGER_PLACES_H
+
+#include <stdbool.h>
+
+#include "share/settings/problem.h"
+
+#define STATE_VARIABLE "KERF_STATE_DIR"
+#define ACTIVITY_VARIABLE "KERF_ACTIVITY_DIR"
+#define PLACE_MAX 1024
+#define LEDGER_FILE "ledger"
+/* A folder that is being filled. No tenant's folder starts like this. */
+#define DRAFT_PREFIX ".draft-"
+
+/* The folders that the environment chooses. */
+const char *place_root(char *const *environment);
+const char *place_activity(char *const *environment, bool under_hami);
+
+/* Finds a tenant's folder, and makes and checks the folders above it. */
+int place_of_tenant(const char *root, const char *name, char folder[PLACE_MAX],
+                    struct problem *problem);
+
+/* Lets place_for_each find a folder that lies outside the root. A failure only hides it. */
+void place_note(const char *root, const char *folder);
+
+/*
+ * Visits the folder of each of this user's tenants; with `everybody`, of all users that can be
+ * read. On the way it removes notes and drafts that were left behind.
+ */
+typedef void place_visitor(void *context, const char *folder);
+void place_for_each(const char *root, bool everybody, place_visitor *visit, void *context);
+
+#endif

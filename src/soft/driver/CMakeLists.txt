@@ -1,0 +1,6 @@
+# What the driver and NVML have in common.
+kerf_library(soft_machine SOURCES machine/board.c machine/hardware.c LIBS cuda)
+
+file(GLOB sources CONFIGURE_DEPENDS code/*.c core/*.c graph/*.c memory/*.c nested/*.c queue/*.c)
+kerf_driver(soft FOLDER lib/kerf/soft SOURCES ${sources} LIBS blas_device exec image soft_machine)
+kerf_nvml(soft_nvml FOLDER lib/kerf/soft SOURCES machine/nvml_source.c LIBS soft_machine)

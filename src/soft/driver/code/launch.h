@@ -1,0 +1,29 @@
+/* The work that launches a kernel. */
+#ifndef KERF_SOFT_DRIVER_CODE_LAUNCH_H
+#define KERF_SOFT_DRIVER_CODE_LAUNCH_H
+
+#include "soft/driver/code/module.h"
+#include "soft/driver/queue/hints.h"
+#include "soft/driver/queue/work.h"
+
+/* What a launch has beside its node's parameters. */
+struct launch_options {
+    bool cooperative;
+    struct hints hints;
+};
+
+/* Whether the device allows such a launch of a prepared function. */
+CUresult launch_check_shape(const struct function *function, const uint32_t grid[3],
+                            const uint32_t block[3], uint32_t shared_bytes);
+
+/* As kernel_work. */
+CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct launch_options *options,
+                     struct work **work);
+const struct launch_options *launch_options_of(const struct work *work);
+
+CUresult launch_option_get(const struct launch_options *options, CUlaunchAttributeID id,
+                           CUlaunchAttributeValue *value);
+CUresult launch_option_set(struct launch_options *options, CUlaunchAttributeID id,
+                           const CUlaunchAttributeValue *value);
+
+#endif

@@ -1,0 +1,10 @@
+/* Kernels that only stand for an operation, which the device does in native code. */
+#ifndef KERF_SOFT_DRIVER_CODE_NATIVE_H
+#define KERF_SOFT_DRIVER_CODE_NATIVE_H
+
+#include "soft/driver/core/context.h"
+
+/* Runs a launch of BLAS_KERNEL, and lets go of the lock meanwhile. */
+CUresult native_blas(const void *arguments, const struct context *context, void *ticket);
+
+#endif

@@ -1,0 +1,210 @@
+#include "soft/driver/code/source.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/diag.h"
+#include "soft/driver/nested/runtime.h"
+
+struct units {
+    struct exec_source *sources;
+    size_t count, capacity;
+};
+
+CUresult jit_log_open(unsigned count, const CUjit_option *options, void **values,
+                      struct jit_log *log)
+{
+    char *info = NULL;
+    size_t info_capacity = 0;
+    *log = (struct jit_log){0};
+    REQUIRE(!count || (options && values));
+    for (unsigned i = 0; i < count; i++) {
+        switch (options[i]) {
+        case CU_JIT_ERROR_LOG_BUFFER:
+            log->buffer = values[i];
+            break;
+        case CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES:
+            log->capacity = (unsigned)(uintptr_t)values[i];
+            log->length = &values[i];
+            break;
+        case CU_JIT_INFO_LOG_BUFFER:
+            info = values[i];
+            break;
+        case CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES:
+            info_capacity = (unsigned)(uintptr_t)values[i];
+            break;
+        case CU_JIT_GLOBAL_SYMBOL_COUNT:
+            if (values[i])
+                return unsupported("CU_JIT_GLOBAL_SYMBOL_ADDRESSES");
+            break;
+        default:
+            REQUIRE(options[i] < CU_JIT_NUM_OPTIONS);
+        }
+    }
+    if (info && info_capacity)
+        *info = 0;
+    if (log->buffer && log->capacity)
+        *log->buffer = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult jit_log_fail(const struct jit_log *log, CUresult result, const char *why)
+{
+    diag("cannot load device code: %s", why);
+    if (log && log->buffer && log->capacity) {
+        snprintf(log->buffer, log->capacity, "%s", why);
+        *log->length = (void *)strlen(log->buffer);
+    }
+    return result;
+}
+
+CUresult jit_log_image(const struct jit_log *log, int status, const struct image_error *error)
+{
+    switch (status) {
+    case 0:
+        return CUDA_SUCCESS;
+    case -ENOEXEC:
+        return jit_log_fail(log, CUDA_ERROR_NO_BINARY_FOR_GPU, error->text);
+    case -ENOMEM:
+        return jit_log_fail(log, CUDA_ERROR_OUT_OF_MEMORY, error->text);
+    case -ELIBACC:
+        return jit_log_fail(log, CUDA_ERROR_JIT_COMPILER_NOT_FOUND, error->text);
+    default:
+        return jit_log_fail(log, CUDA_ERROR_INVALID_IMAGE, error->text);
+    }
+}
+
+CUresult jit_log_engine(const struct jit_log *log, int status, const struct exec_error *error)
+{
+    if (status == 0)
+        return CUDA_SUCCESS;
+    return jit_log_fail(log, status == -ENOMEM ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_PTX,
+                        error->message);
+}
+
+/* The next .version that is the first word of its line, at or after `from`; or NULL. */
+static const char *next_version(const char *text, const char *from)
+{
+    for (const char *found; (found = strstr(from, ".version")); from = found + 1) {
+        const char *line = found;
+        while (line > text && (line[-1] == ' ' || line[-1] == '\t'))
+            line--;
+        if (line == text || line[-1] == '\n')
+            return found;
+    }
+    return NULL;
+}
+
+/* The output of a linker is several units, each with a .version of its own. */
+static CUresult add_units(struct units *units, const char *text)
+{
+    const char *version = next_version(text, text);
+    while (text) {
+        version = version ? next_version(text, version + 1) : NULL;
+        REQUIRE_MEMORY(ARRAY_RESERVE(units->sources, units->capacity, units->count + 1) == 0);
+        units->sources[units->count++] =
+            (struct exec_source){text, version ? (size_t)(version - text) : strlen(text)};
+        text = version;
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_target(const struct exec_module *program, const struct jit_log *log)
+{
+    unsigned target = exec_module_target(program), device = driver.hardware.chip->architecture;
+    if (target <= device)
+        return CUDA_SUCCESS;
+    char why[256];
+    snprintf(why, sizeof why,
+             "its oldest PTX is for compute capability %u.%u, and the device has %u.%u; set "
+             "KERF_SOFT_CAPABILITY=%u.%u, or build it for compute_%u",
+             target / 10, target % 10, device / 10, device % 10, target / 10, target % 10, device);
+    return jit_log_fail(log, CUDA_ERROR_NO_BINARY_FOR_GPU, why);
+}
+
+/*
+ * The parts of a separately compiled program include NVIDIA's device runtime, whose only PTX is for
+ * the newest chip. So where some parts suit the device, those that do not are left out.
+ */
+static CUresult gather(const struct image *images, size_t count, struct image_ptx *texts,
+                       struct units *units, const struct jit_log *log)
+{
+    unsigned device = driver.hardware.chip->architecture, oldest = UINT_MAX;
+    struct image_error error;
+    for (size_t i = 0; i < count; i++) {
+        int status = image_best_ptx(images[i], device, &texts[i], &error);
+        if (status != -ENOEXEC)
+            TRY(jit_log_image(log, status, &error));
+        if (status == 0)
+            oldest = min_u64(oldest, texts[i].architecture);
+    }
+    if (oldest == UINT_MAX)
+        return jit_log_image(log, -ENOEXEC, &error);
+    const char *runtime = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!texts[i].text || texts[i].architecture > max_u64(device, oldest))
+            continue;
+        TRY(add_units(units, texts[i].text));
+        runtime = runtime ? runtime : nested_ptx_for(texts[i].text);
+    }
+    return runtime ? add_units(units, runtime) : CUDA_SUCCESS;
+}
+
+static CUresult compile(const struct image *images, size_t count, struct image_ptx *texts,
+                        struct units *units, const struct jit_log *log,
+                        struct exec_module **program)
+{
+    TRY(gather(images, count, texts, units, log));
+    struct exec_error error;
+    TRY(jit_log_engine(log, exec_module_load(units->sources, units->count, program, &error),
+                       &error));
+    exec_module_supply(*program, nested_supplier);
+    CUresult result = check_target(*program, log);
+    if (result != CUDA_SUCCESS)
+        exec_module_free(*program);
+    return result;
+}
+
+CUresult source_compile(const struct image *images, size_t count, const struct jit_log *log,
+                        struct exec_module **program)
+{
+    struct units units = {0};
+    struct image_ptx *texts = calloc(count, sizeof *texts);
+    REQUIRE_MEMORY(texts);
+    CUresult result = compile(images, count, texts, &units, log, program);
+    if (result != CUDA_SUCCESS)
+        *program = NULL;
+    for (size_t i = 0; i < count; i++)
+        free(texts[i].text);
+    free(texts);
+    free(units.sources);
+    return result;
+}
+
+static CUresult read_whole(FILE *file, char **bytes, size_t *size)
+{
+    struct stat status;
+    REQUIRE_OR(fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode),
+               CUDA_ERROR_FILE_NOT_FOUND);
+    REQUIRE_OR((uint64_t)status.st_size <= IMAGE_SIZE_MAX, CUDA_ERROR_INVALID_IMAGE);
+    *bytes = malloc(status.st_size + 1);
+    REQUIRE_MEMORY(*bytes);
+    *size = fread(*bytes, 1, status.st_size, file);
+    (*bytes)[*size] = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult source_read_file(const char *path, char **bytes, size_t *size)
+{
+    REQUIRE(path);
+    FILE *file = fopen(path, "rbe");
+    REQUIRE_OR(file, CUDA_ERROR_FILE_NOT_FOUND);
+    CUresult result = read_whole(file, bytes, size);
+    fclose(file);
+    return result;
+}

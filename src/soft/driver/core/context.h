@@ -1,0 +1,67 @@
+/* Contexts: what owns streams, memory and modules, and where a kernel's fault sticks. */
+#ifndef KERF_SOFT_DRIVER_CORE_CONTEXT_H
+#define KERF_SOFT_DRIVER_CORE_CONTEXT_H
+
+#include <stdatomic.h>
+
+#include "soft/driver/core/object.h"
+
+#define CONTEXT_LIMITS (CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1)
+
+/*
+ * The structure is never freed, only what it points to. So it may be kept across a wait, and a
+ * thread on which a destroyed context is still current gets an error.
+ */
+struct context {
+    struct object object;
+    struct list link; /* in driver.contexts while active */
+    uint64_t id;
+    CUdevice device;
+    unsigned retains; /* of a primary context; of another, its attachments */
+    unsigned flags;
+    CUresult sticky;
+    bool active;
+    atomic_bool aborted; /* ends the kernels that run, and whatever polls */
+    unsigned running_kernels;
+    uint32_t peers; /* a bit for each device whose memory it may use */
+    CUfunc_cache cache_config;
+    size_t limits[CONTEXT_LIMITS];
+
+    struct exec_space *space;
+    struct store *device_memory, *managed_memory;
+    struct stream *legacy_stream;
+    struct list streams, busy_streams;
+    struct map textures; /* by handle */
+    struct list owned;
+};
+
+/* DRIVER_CALL for a call that needs a working current context, which it declares as `name`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared here
+#define CONTEXT_CALL(name)                                                                         \
+    DRIVER_CALL();                                                                                 \
+    struct context *name;                                                                          \
+    TRY(context_current(&name))
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* Why the context cannot take work: it is destroyed, or a kernel of it has failed. */
+static inline CUresult context_status(const struct context *context)
+{
+    return context->active ? context->sticky : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+/* The context of a handle, or for NULL this thread's. It is active, but may have failed. */
+CUresult context_find(CUcontext handle, struct context **context);
+/* This thread's context, unless it has failed. */
+CUresult context_current(struct context **context);
+/* The current context if it is on `device`, or else the primary one, which this may start. */
+CUresult context_on_device(CUdevice device, struct context **context);
+
+/* Has `destroy`, which must withdraw the object, called when the context ends. Newest first. */
+void context_adopt(struct context *context, struct object *object, void (*destroy)(void *object));
+/* Makes `error` stick, unless another does already, and stops the context's kernels. */
+void context_fail(struct context *context, CUresult error);
+
+/* For the files of this folder. */
+void context_reset_settings(struct context *context);
+
+#endif

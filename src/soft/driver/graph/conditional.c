@@ -1,0 +1,187 @@
+/* Conditional nodes. A condition is a word of device memory, and its handle is the address. */
+#include "soft/driver/graph/graph.h"
+#include "soft/driver/memory/plain.h"
+
+#define BODIES_MAX 65536
+
+/* As work, it gives the word its default value. It lives as long as a graph or a launch has it. */
+struct condition {
+    struct work work;
+    struct allocation allocation; /* its context is NULL once that has ended */
+    struct heap_block *block;
+    bool has_default;
+    uint32_t default_value;
+};
+
+static void release_word(void *allocation)
+{
+    struct condition *condition = CONTAINER_OF(allocation, struct condition, allocation);
+    if (!condition->allocation.context)
+        return;
+    allocation_remove(&condition->allocation);
+    store_give(condition->allocation.context->device_memory, condition->block);
+    condition->allocation.context = NULL;
+}
+
+static void destroy_condition(struct work *work)
+{
+    release_word(&((struct condition *)work)->allocation);
+}
+
+static CUresult run_reset(struct work *work, struct context *context, void *ticket)
+{
+    const struct condition *condition = (struct condition *)work;
+    REQUIRE_OR(condition->allocation.context, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    *(uint32_t *)condition->allocation.address = condition->default_value;
+    return CUDA_SUCCESS;
+}
+
+static CUresult place_word(struct condition *condition, struct context *context)
+{
+    TRY(memory_allocate(context->device_memory, sizeof(uint32_t), &condition->block));
+    condition->allocation = (struct allocation){.address = condition->block->address,
+                                                .size = sizeof(uint32_t),
+                                                .kind = ALLOCATION_VARIABLE,
+                                                .device = context->device,
+                                                .context = context,
+                                                .mapping = store_mapping(condition->block),
+                                                .name = "a graph's condition"};
+    context_adopt(context, &condition->allocation.object, release_word);
+    return allocation_add(&condition->allocation);
+}
+
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out, CUgraph hGraph,
+                                        CUcontext ctx, unsigned int defaultLaunchValue,
+                                        unsigned int flags)
+{
+    static const struct work_type type = {.run = run_reset, .destroy = destroy_condition};
+    GRAPH_CALL(graph, hGraph);
+    struct context *context;
+    REQUIRE(pHandle_out && flags <= CU_GRAPH_COND_ASSIGN_DEFAULT);
+    TRY(context_find(ctx, &context));
+    struct condition *condition = work_new(&type, sizeof *condition);
+    REQUIRE_MEMORY(condition);
+    condition->has_default = flags;
+    condition->default_value = defaultLaunchValue;
+    if (place_word(condition, context) != CUDA_SUCCESS ||
+        map_put(&graph->conditions, condition->allocation.address, condition) != 0) {
+        work_release(&condition->work);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    *pHandle_out = condition->allocation.address;
+    return CUDA_SUCCESS;
+}
+
+CUresult conditions_copy(const struct graph *from, struct graph *to)
+{
+    map_for_each (slot, &from->conditions) {
+        REQUIRE_MEMORY(map_put(&to->conditions, slot->key, slot->value) == 0);
+        work_retain(slot->value);
+    }
+    return CUDA_SUCCESS;
+}
+
+void conditions_drop(struct graph *graph)
+{
+    map_for_each (slot, &graph->conditions)
+        work_release(slot->value);
+    map_clear(&graph->conditions);
+}
+
+CUresult conditions_reset(const struct graph *graph, struct stream *stream)
+{
+    map_for_each (slot, &graph->conditions) {
+        struct condition *condition = slot->value;
+        if (condition->has_default)
+            TRY(scheduler_queue(stream, &condition->work, NULL));
+    }
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        for (size_t k = 0; node_graph(graph->nodes.items[i], k); k++)
+            TRY(conditions_reset(node_graph(graph->nodes.items[i], k), stream));
+    return CUDA_SUCCESS;
+}
+
+CUresult conditions_hold(const struct graph *graph, struct stream *stream)
+{
+    map_for_each (slot, &graph->conditions)
+        TRY(scheduler_hold(stream, slot->value));
+    return CUDA_SUCCESS;
+}
+
+static CUresult run_body(const struct graph *body, struct context *context, void *ticket)
+{
+    for (size_t i = 0; i < body->order.count; i++) {
+        const struct node *node = body->order.items[i];
+        if (node_type(node) == CU_GRAPH_NODE_TYPE_GRAPH)
+            TRY(run_body(node_graph(node, 0), context, ticket));
+        else if (node->work->type->run && !node->disabled)
+            TRY(node->work->type->run(node->work, context, ticket));
+    }
+    /* A loop may have nothing in it that lets others at the lock. */
+    driver_unlock();
+    driver_lock();
+    return context->sticky;
+}
+
+static CUresult run_conditional(struct work *work, struct context *context, void *ticket)
+{
+    const struct nest *nest = (struct nest *)work;
+    const uint32_t *value = (uint32_t *)nest->conditional.handle;
+    if (nest->conditional.type == CU_GRAPH_COND_TYPE_WHILE) {
+        while (*value)
+            TRY(run_body(nest->graphs[0], context, ticket));
+        return CUDA_SUCCESS;
+    }
+    uint32_t body = nest->conditional.type == CU_GRAPH_COND_TYPE_IF ? !*value : *value;
+    return body < nest->count ? run_body(nest->graphs[body], context, ticket) : CUDA_SUCCESS;
+}
+
+/* The bodies are walked as they run, so each launch gets a copy that no update can change. */
+static CUresult launch_conditional(struct work *work, struct stream *stream, void *ticket)
+{
+    struct nest *copy;
+    TRY(nest_clone((struct nest *)work, true, &copy));
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; result == CUDA_SUCCESS && i < copy->count; i++)
+        result = graph_sort(copy->graphs[i]);
+    if (result == CUDA_SUCCESS)
+        result = scheduler_queue(stream, &copy->work, ticket);
+    work_release(&copy->work);
+    return result;
+}
+
+CUresult conditional_work(CUDA_CONDITIONAL_NODE_PARAMS *params, struct work **work)
+{
+    static const struct work_type type = {.node_type = CU_GRAPH_NODE_TYPE_CONDITIONAL,
+                                          .launch = launch_conditional,
+                                          .run = run_conditional,
+                                          .destroy = nest_destroy};
+    static const unsigned most_bodies[] = {[CU_GRAPH_COND_TYPE_IF] = 2,
+                                           [CU_GRAPH_COND_TYPE_WHILE] = 1,
+                                           [CU_GRAPH_COND_TYPE_SWITCH] = BODIES_MAX};
+    const struct allocation *word = allocation_at(params->handle, ALLOCATION_VARIABLE);
+    struct nest *nest;
+    REQUIRE(word && word->object.destroy == release_word);
+    REQUIRE(params->type < ARRAY_SIZE(most_bodies) && params->size - 1 < most_bodies[params->type]);
+    TRY(nest_create(&type, NULL, params->size, false, &nest));
+    nest->conditional = *params;
+    params->phGraph_out = (CUgraph *)nest->graphs;
+    *work = &nest->work;
+    return CUDA_SUCCESS;
+}
+
+bool conditional_bodies_are_valid(const struct graph *graph, bool is_body)
+{
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        CUgraphNodeType type = node_type(node);
+        if (is_body && type > CU_GRAPH_NODE_TYPE_MEMSET && type != CU_GRAPH_NODE_TYPE_EMPTY &&
+            !node_graph(node, 0))
+            return false;
+        for (size_t k = 0; node_graph(node, k); k++)
+            if (!conditional_bodies_are_valid(node_graph(node, k),
+                                              is_body || type == CU_GRAPH_NODE_TYPE_CONDITIONAL))
+                return false;
+    }
+    return true;
+}

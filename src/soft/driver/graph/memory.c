@@ -1,0 +1,327 @@
+#include "soft/driver/graph/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "soft/driver/graph/capture.h"
+#include "soft/driver/memory/plain.h"
+
+/* Addresses that one allocation node uses, or several of a graph in turn. */
+struct span {
+    struct allocation allocation; /* as large as the largest of them */
+    struct mapping mapping;
+    struct heap_block *addresses;
+    struct list link;
+    unsigned references;          /* by work */
+    const struct graph *graph;    /* that allocates it; only compared */
+    const struct work *last_free; /* while no later node has taken the addresses over */
+    bool backed, live;
+    bool claimed;           /* by the graph that is being backed */
+    struct fence *last_use; /* once it is freed */
+};
+
+struct allocation_node {
+    struct work work;
+    struct span *span;
+    CUDA_MEM_ALLOC_NODE_PARAMS_v2 params;
+    CUmemAccessDesc access[];
+};
+
+struct free_node {
+    struct work work;
+    struct span *span;
+};
+
+static struct list spans = LIST_EMPTY_INIT(spans);
+/* For each device, by CUgraphMem_attribute. */
+static uint64_t figures[HARDWARE_DEVICES_MAX][CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH + 1];
+
+/* Each current figure is followed by its highest value. */
+static void count(const struct span *span, CUgraphMem_attribute current, bool add)
+{
+    uint64_t *figure = &figures[span->allocation.device][current];
+    figure[0] += add ? span->mapping.size : -span->mapping.size;
+    figure[1] = max_u64(figure[1], figure[0]);
+}
+
+static void collect(struct span *span)
+{
+    if (span->references || span->backed)
+        return;
+    allocation_remove(&span->allocation);
+    arena_give(span->addresses);
+    fence_release(span->last_use);
+    list_remove(&span->link);
+    free(span);
+}
+
+/* Lets go of memory that nothing uses, until about `wanted` bytes are back. */
+static void release_idle(CUdevice device, uint64_t wanted)
+{
+    uint64_t released = 0;
+    list_for_each (span, &spans, struct span, link) {
+        if (released >= wanted)
+            break;
+        if (span->allocation.device != device || !span->backed || span->live || span->claimed ||
+            !fence_passed(span->last_use))
+            continue;
+        mapping_remove(&span->mapping);
+        arena_clear(span->mapping.address, span->mapping.size);
+        memory_credit(device, span->mapping.size);
+        count(span, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, false);
+        released += span->mapping.size;
+        span->backed = false;
+        collect(span);
+    }
+}
+
+void graph_memory_trim(CUdevice device)
+{
+    release_idle(device, UINT64_MAX);
+}
+
+static CUresult back(struct span *span)
+{
+    CUdevice device = span->allocation.device;
+    if (span->backed)
+        return CUDA_SUCCESS;
+    release_idle(device, span->mapping.size);
+    TRY(memory_charge_or_reclaim(device, span->mapping.size));
+    if (mapping_add(&span->mapping) != CUDA_SUCCESS) {
+        memory_credit(device, span->mapping.size);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    span->backed = true;
+    count(span, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, true);
+    return CUDA_SUCCESS;
+}
+
+/* The span of the graph's next allocation node, or NULL. `*position` starts at 0. */
+static struct span *next_span(const struct graph *graph, size_t *position)
+{
+    while (*position < graph->nodes.count) {
+        const struct node *node = graph->nodes.items[(*position)++];
+        if (node_type(node) == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            return ((struct allocation_node *)node->work)->span;
+    }
+    return NULL;
+}
+
+CUresult graph_memory_back(const struct graph *graph)
+{
+    struct span *span;
+    CUresult result = CUDA_SUCCESS;
+    for (size_t position = 0; (span = next_span(graph, &position));)
+        span->claimed = true;
+    for (size_t position = 0; result == CUDA_SUCCESS && (span = next_span(graph, &position));)
+        result = back(span);
+    for (size_t position = 0; (span = next_span(graph, &position));)
+        span->claimed = false;
+    return result;
+}
+
+bool graph_memory_is_free(const struct graph *graph)
+{
+    const struct span *span;
+    for (size_t position = 0; (span = next_span(graph, &position));)
+        if (span->live)
+            return false;
+    return true;
+}
+
+CUresult graph_memory_free(struct allocation *allocation, struct stream *stream)
+{
+    struct span *span = (struct span *)allocation;
+    REQUIRE(span->live);
+    span->live = false;
+    count(span, CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT, false);
+    fence_replace(&span->last_use, stream ? scheduler_tail(stream) : NULL);
+    return CUDA_SUCCESS;
+}
+
+static CUresult launch_allocation(struct work *work, struct stream *stream, void *ticket)
+{
+    struct span *span = ((struct allocation_node *)work)->span;
+    if (!span->live)
+        count(span, CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT, true);
+    span->live = true;
+    return scheduler_queue_wait(stream, span->last_use);
+}
+
+static void describe_allocation(struct work *work, CUgraphNodeParams *params)
+{
+    params->alloc = ((struct allocation_node *)work)->params;
+}
+
+static void destroy_allocation(struct work *work)
+{
+    struct span *span = ((struct allocation_node *)work)->span;
+    span->references--;
+    collect(span);
+}
+
+static CUresult launch_free(struct work *work, struct stream *stream, void *ticket)
+{
+    return graph_memory_free(&((struct free_node *)work)->span->allocation, stream);
+}
+
+static void describe_free(struct work *work, CUgraphNodeParams *params)
+{
+    params->free.dptr = ((struct free_node *)work)->span->allocation.address;
+}
+
+static void destroy_free(struct work *work)
+{
+    struct span *span = ((struct free_node *)work)->span;
+    if (span->last_free == work)
+        span->last_free = NULL;
+    span->references--;
+    collect(span);
+}
+
+static CUresult create_span(const struct span *wanted, struct span **created)
+{
+    struct span *span = malloc(sizeof *span);
+    REQUIRE_MEMORY(span);
+    *span = *wanted;
+    span->allocation.mapping = &span->mapping;
+    span->addresses = arena_take(span->mapping.size, GRANULE);
+    if (span->addresses) {
+        span->allocation.address = span->mapping.address = span->addresses->address;
+        if (allocation_add(&span->allocation) == CUDA_SUCCESS) {
+            list_append(&spans, &span->link);
+            *created = span;
+            return CUDA_SUCCESS;
+        }
+        arena_give(span->addresses);
+    }
+    free(span);
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static bool frees_a_match(const struct node *node, const void *argument)
+{
+    const struct span *wanted = argument;
+    if (node_type(node) != CU_GRAPH_NODE_TYPE_MEM_FREE)
+        return false;
+    const struct span *span = ((struct free_node *)node->work)->span;
+    return span->last_free == node->work && span->graph == node->graph &&
+           span->allocation.device == wanted->allocation.device &&
+           span->mapping.size == wanted->mapping.size &&
+           span->mapping.access.readers == wanted->mapping.access.readers &&
+           span->mapping.access.writers == wanted->mapping.access.writers;
+}
+
+static CUresult find_span(const struct graph *graph, const CUDA_MEM_ALLOC_NODE_PARAMS_v2 *params,
+                          const struct nodes *dependencies, struct span **span)
+{
+    CUdevice device;
+    REQUIRE(params->bytesize && params->poolProps.allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
+    REQUIRE_MEMORY(params->bytesize <= ALLOCATION_MAX);
+    TRY(location_device(&params->poolProps.location, &device));
+    REQUIRE(device != ON_HOST);
+    struct span wanted = {
+        .allocation = {.size = params->bytesize, .kind = ALLOCATION_GRAPH, .device = device},
+        .mapping = {.size = align_up(params->bytesize, GRANULE),
+                    .access = {.readers = 1u << device, .writers = 1u << device}},
+        .graph = graph,
+    };
+    TRY(access_apply(&wanted.mapping.access, params->accessDescs, params->accessDescCount));
+
+    struct node *freeing;
+    TRY(graph_walk_back(dependencies, driver_new_id(), frees_a_match, &wanted, &freeing));
+    if (!freeing)
+        return create_span(&wanted, span);
+    *span = ((struct free_node *)freeing->work)->span;
+    (*span)->last_free = NULL;
+    allocation_grow(&(*span)->allocation, params->bytesize);
+    return CUDA_SUCCESS;
+}
+
+CUresult graph_memory_allocation_work(const struct graph *graph,
+                                      CUDA_MEM_ALLOC_NODE_PARAMS_v2 *params,
+                                      const struct nodes *dependencies, struct work **work)
+{
+    static const struct work_type type = {.node_type = CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+                                          .describe = describe_allocation,
+                                          .launch = launch_allocation,
+                                          .destroy = destroy_allocation};
+    struct span *span;
+    if (params->poolProps.location.type > CU_MEM_LOCATION_TYPE_DEVICE)
+        return unsupported("allocating host memory in a graph");
+    TRY(find_span(graph, params, dependencies, &span));
+    size_t access_size = params->accessDescCount * sizeof *params->accessDescs;
+    struct allocation_node *node = work_new(&type, sizeof *node + access_size);
+    if (!node) {
+        collect(span);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    span->references++;
+    params->dptr = span->allocation.address;
+    node->span = span;
+    node->params = *params;
+    node->params.accessDescs =
+        access_size ? memcpy(node->access, params->accessDescs, access_size) : NULL;
+    *work = &node->work;
+    return CUDA_SUCCESS;
+}
+
+CUresult graph_memory_free_work(const CUgraphNodeParams *params, struct work **work)
+{
+    static const struct work_type type = {.node_type = CU_GRAPH_NODE_TYPE_MEM_FREE,
+                                          .describe = describe_free,
+                                          .launch = launch_free,
+                                          .destroy = destroy_free};
+    struct span *span = allocation_at(params->free.dptr, ALLOCATION_GRAPH);
+    REQUIRE(span);
+    struct free_node *node = work_new(&type, sizeof *node);
+    REQUIRE_MEMORY(node);
+    node->span = span;
+    span->references++;
+    span->last_free = *work = &node->work;
+    return CUDA_SUCCESS;
+}
+
+CUresult graph_memory_capture_allocation(struct stream *stream, const CUmemPoolProps *properties,
+                                         uint64_t size, CUdeviceptr *address)
+{
+    CUDA_MEM_ALLOC_NODE_PARAMS_v2 params = {.poolProps = *properties, .bytesize = size};
+    struct work *work;
+    TRY(graph_memory_allocation_work(capture_graph(stream), &params, &stream->frontier, &work));
+    *address = params.dptr;
+    return stream_submit(stream, work);
+}
+
+CUresult graph_memory_capture_free(struct stream *stream, CUdeviceptr address)
+{
+    struct work *work;
+    TRY(graph_memory_free_work(&(CUgraphNodeParams){.free.dptr = address}, &work));
+    return stream_submit(stream, work);
+}
+
+CUresult cuDeviceGraphMemTrim(CUdevice device)
+{
+    DRIVER_CALL();
+    REQUIRE_DEVICE(device);
+    graph_memory_trim(device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)
+{
+    DRIVER_CALL();
+    REQUIRE_DEVICE(device);
+    REQUIRE(value && attr < ARRAY_SIZE(figures[device]));
+    *(cuuint64_t *)value = figures[device][attr];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)
+{
+    DRIVER_CALL();
+    REQUIRE_DEVICE(device);
+    REQUIRE(attr == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH || attr == CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH);
+    REQUIRE(value && *(cuuint64_t *)value == 0);
+    figures[device][attr] = figures[device][attr - 1];
+    return CUDA_SUCCESS;
+}

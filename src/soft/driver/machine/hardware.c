@@ -1,0 +1,135 @@
+#include "soft/driver/machine/hardware.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/diag.h"
+#include "base/size.h"
+
+#define DEFAULT_MEMORY (8 * GIB)
+#define MEMORY_MIN (2 * MIB)
+#define MEMORY_MAX (1024 * GIB)
+
+static const struct chip chips[] = {
+    {70, 96, 2048, 32},   {75, 64, 1024, 16},   {80, 164, 2048, 32},  {86, 100, 1536, 16},
+    {87, 164, 1536, 16},  {89, 100, 1536, 24},  {90, 228, 2048, 32},  {100, 228, 2048, 32},
+    {103, 228, 2048, 32}, {110, 228, 1536, 24}, {120, 100, 1536, 24},
+};
+
+static const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool read_count(unsigned *count)
+{
+    const char *text = setting("KERF_SOFT_DEVICES");
+    char *end = NULL;
+    unsigned long value = text ? strtoul(text, &end, 10) : 1;
+    if (text && (*end || !isdigit((unsigned char)*text) || value > HARDWARE_DEVICES_MAX)) {
+        diag("KERF_SOFT_DEVICES is '%s'; give a number from 0 to %d", text, HARDWARE_DEVICES_MAX);
+        return false;
+    }
+    *count = value;
+    return true;
+}
+
+static bool read_memory(uint64_t *memory)
+{
+    const char *text = setting("KERF_SOFT_MEMORY");
+    *memory = DEFAULT_MEMORY;
+    if (!text || (size_parse(text, memory) == 0 && *memory >= MEMORY_MIN && *memory <= MEMORY_MAX))
+        return true;
+    diag("KERF_SOFT_MEMORY is '%s'; give a size from 2M to 1T, such as 512M or 16G", text);
+    return false;
+}
+
+static bool read_chip(const struct chip **chip)
+{
+    const char *text = setting("KERF_SOFT_CAPABILITY");
+    char known[ARRAY_SIZE(chips) * sizeof " 10.0"] = "";
+    for (size_t i = 0; i < ARRAY_SIZE(chips); i++) {
+        char dotted[16], plain[16];
+        unsigned architecture = chips[i].architecture;
+        snprintf(dotted, sizeof dotted, "%u.%u", architecture / 10, architecture % 10);
+        snprintf(plain, sizeof plain, "%u", architecture);
+        if (text ? strcmp(text, dotted) == 0 || strcmp(text, plain) == 0 : architecture == 80) {
+            *chip = &chips[i];
+            return true;
+        }
+        snprintf(known + strlen(known), sizeof known - strlen(known), " %s", dotted);
+    }
+    diag("KERF_SOFT_CAPABILITY is '%s'; give one of%s", text, known);
+    return false;
+}
+
+bool hardware_read(struct hardware *hardware)
+{
+    return read_count(&hardware->device_count) && read_memory(&hardware->memory) &&
+           read_chip(&hardware->chip);
+}
+
+void hardware_uuid(unsigned index, uint8_t uuid[16])
+{
+    static const uint8_t pattern[16] = {0x50, 0xf7, 0, 0,   'k', 'e', 'r',
+                                        'f',  0x80, 0, 's', 'o', 'f', 't'};
+    memcpy(uuid, pattern, sizeof pattern);
+    /* The index is in the first group too, since people name a device by a short prefix. */
+    uuid[3] = uuid[15] = index;
+}
+
+void hardware_uuid_text(unsigned index, char text[HARDWARE_UUID_TEXT_SIZE])
+{
+    uint8_t uuid[16];
+    hardware_uuid(index, uuid);
+    text = stpcpy(text, "GPU");
+    for (int i = 0; i < 16; i++) {
+        bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        text += sprintf(text, starts_group ? "-%02x" : "%02x", uuid[i]);
+    }
+}
+
+/* The device that an index or an unambiguous prefix of a UUID names, or -1. */
+static int named_device(const char *word, size_t length, unsigned count)
+{
+    if (isdigit((unsigned char)*word)) {
+        unsigned long index = strtoul(word, NULL, 10);
+        return index < count ? (int)index : -1;
+    }
+    int found = -1;
+    for (unsigned index = 0; index < count && length > strlen("GPU-"); index++) {
+        char uuid[HARDWARE_UUID_TEXT_SIZE];
+        hardware_uuid_text(index, uuid);
+        if (strncasecmp(word, uuid, length) != 0)
+            continue;
+        if (found >= 0)
+            return -1;
+        found = index;
+    }
+    return found;
+}
+
+int hardware_visible(const char *list, unsigned count, unsigned indexes[HARDWARE_DEVICES_MAX])
+{
+    unsigned visible = 0, seen = 0;
+    for (; !list && visible < count; visible++)
+        indexes[visible] = visible;
+    /* As in CUDA, the list ends at the first word that names no device. */
+    while (list) {
+        list += strspn(list, " ");
+        int index = named_device(list, strcspn(list, ", "), count);
+        if (index < 0)
+            break;
+        if (seen & (1u << index))
+            return -EINVAL;
+        seen |= 1u << index;
+        indexes[visible++] = index;
+        list = strchr(list, ',');
+        list = list ? list + 1 : NULL;
+    }
+    return visible;
+}

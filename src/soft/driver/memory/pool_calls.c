@@ -1,0 +1,251 @@
+/* The calls that make, choose and tune pools. */
+#include "soft/driver/graph/memory.h"
+#include "soft/driver/memory/pool.h"
+#include "soft/driver/memory/share_file.h"
+
+/* For the host, and then for each device. */
+static struct {
+    struct pool *standard, *chosen;
+} locations[1 + HARDWARE_DEVICES_MAX];
+
+static CUresult find(CUmemoryPool handle, struct pool **pool)
+{
+    *pool = object_find(handle, OBJECT_POOL);
+    return *pool ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult check_type(CUmemAllocationType type)
+{
+    if (type == CU_MEM_ALLOCATION_TYPE_MANAGED)
+        return unsupported("a pool of managed memory");
+    return type == CU_MEM_ALLOCATION_TYPE_PINNED ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult pool_at(const CUmemLocation *location, bool standard, struct pool **pool)
+{
+    CUdevice device;
+    TRY(location_device(location, &device));
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = *location};
+    if (!locations[device + 1].standard)
+        TRY(pool_create(&properties, &locations[device + 1].standard));
+    *pool = locations[device + 1].chosen;
+    if (standard || !*pool)
+        *pool = locations[device + 1].standard;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_pool(CUmemoryPool *handle, const CUmemLocation *location,
+                         CUmemAllocationType type, bool standard)
+{
+    DRIVER_CALL();
+    struct pool *pool;
+    REQUIRE(handle);
+    TRY(check_type(type));
+    TRY(pool_at(location, standard, &pool));
+    *handle = (CUmemoryPool)pool;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
+                                CUmemAllocationType type)
+{
+    return get_pool(pool_out, location, type, true);
+}
+
+CUresult cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+{
+    return get_pool(pool, location, type, false);
+}
+
+CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
+{
+    DRIVER_CALL();
+    struct pool *found;
+    CUdevice device;
+    TRY(check_type(type));
+    TRY(location_device(location, &device));
+    TRY(find(pool, &found));
+    REQUIRE(found->store->device == device && !found->imported);
+    locations[device + 1].chosen = found;
+    return CUDA_SUCCESS;
+}
+
+#define AT_DEVICE(device)                                                                          \
+    &(CUmemLocation)                                                                               \
+    {                                                                                              \
+        CU_MEM_LOCATION_TYPE_DEVICE, device                                                        \
+    }
+
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
+{
+    return cuMemGetDefaultMemPool(pool_out, AT_DEVICE(dev), CU_MEM_ALLOCATION_TYPE_PINNED);
+}
+
+CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
+{
+    return cuMemGetMemPool(pool, AT_DEVICE(dev), CU_MEM_ALLOCATION_TYPE_PINNED);
+}
+
+CUresult cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
+{
+    return cuMemSetMemPool(AT_DEVICE(dev), CU_MEM_ALLOCATION_TYPE_PINNED, pool);
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
+{
+    DRIVER_CALL();
+    struct pool *created;
+    REQUIRE(pool && poolProps);
+    TRY(check_type(poolProps->allocType));
+    if (poolProps->handleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
+        return unsupported("sharing a pool other than by a file descriptor");
+    TRY(pool_create(poolProps, &created));
+    *pool = (CUmemoryPool)created;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolDestroy(CUmemoryPool pool)
+{
+    DRIVER_CALL();
+    struct pool *found;
+    TRY(find(pool, &found));
+    REQUIRE(found != locations[found->store->device + 1].standard);
+    if (found == locations[found->store->device + 1].chosen)
+        locations[found->store->device + 1].chosen = NULL;
+    object_withdraw(&found->object);
+    found->may_shrink = true;
+    pool_trim_all(false);
+    return CUDA_SUCCESS;
+}
+
+static CUresult allocate(struct pool *pool, size_t size, struct stream *stream,
+                         CUdeviceptr *address)
+{
+    REQUIRE(address && !pool->imported);
+    *address = 0;
+    if (!size)
+        return CUDA_SUCCESS;
+    if (stream->capture)
+        return graph_memory_capture_allocation(stream, &pool->properties, size, address);
+    return pool_allocate(pool, size, stream, address);
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
+{
+    STREAM_CALL(stream, hStream);
+    struct pool *pool;
+    TRY(pool_at(AT_DEVICE(stream->context->device), false, &pool));
+    return allocate(pool, bytesize, stream, dptr);
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
+                                 CUstream hStream)
+{
+    STREAM_CALL(stream, hStream);
+    struct pool *found;
+    TRY(find(pool, &found));
+    return allocate(found, bytesize, stream, dptr);
+}
+
+CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)
+{
+    DRIVER_CALL();
+    struct pool *found;
+    TRY(find(pool, &found));
+    pool_trim(found, minBytesToKeep);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+{
+    DRIVER_CALL();
+    struct pool *found;
+    TRY(find(pool, &found));
+    const cuuint64_t sizes[] = {
+        [CU_MEMPOOL_ATTR_RELEASE_THRESHOLD] = found->release_threshold,
+        [CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT] = found->store->reserved,
+        [CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH] = found->reserved_high,
+        [CU_MEMPOOL_ATTR_USED_MEM_CURRENT] = found->used,
+        [CU_MEMPOOL_ATTR_USED_MEM_HIGH] = found->used_high,
+    };
+    REQUIRE(value && attr > 0 && attr < ARRAY_SIZE(sizes));
+    if (attr < ARRAY_SIZE(found->reuse))
+        *(int *)value = found->reuse[attr];
+    else
+        *(cuuint64_t *)value = sizes[attr];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+{
+    DRIVER_CALL();
+    struct pool *found;
+    TRY(find(pool, &found));
+    REQUIRE(value && attr > 0);
+    if (attr < ARRAY_SIZE(found->reuse)) {
+        found->reuse[attr] = *(int *)value != 0;
+    } else if (attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
+        found->release_threshold = *(cuuint64_t *)value;
+        found->may_shrink = true;
+    } else if (attr == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH) {
+        REQUIRE(*(cuuint64_t *)value == 0);
+        found->reserved_high = found->store->reserved;
+    } else {
+        REQUIRE(attr == CU_MEMPOOL_ATTR_USED_MEM_HIGH && *(cuuint64_t *)value == 0);
+        found->used_high = found->used;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)
+{
+    DRIVER_CALL();
+    struct pool *found;
+    TRY(find(pool, &found));
+    struct access access = found->store->access;
+    TRY(access_apply(&access, map, count));
+    REQUIRE_OR(access_flags(&access, found->store->device) == CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+               CUDA_ERROR_INVALID_DEVICE);
+    found->store->access = access;
+    return store_update_access(found->store);
+}
+
+CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool, CUmemLocation *location)
+{
+    DRIVER_CALL();
+    struct pool *pool;
+    CUdevice device;
+    REQUIRE(flags);
+    TRY(find(memPool, &pool));
+    TRY(location_device(location, &device));
+    *flags = access_flags(&pool->store->access, device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
+                                          CUmemAllocationHandleType handleType,
+                                          unsigned long long flags)
+{
+    DRIVER_CALL();
+    struct pool *found;
+    TRY(find(pool, &found));
+    REQUIRE(handle_out && !flags && handleType && handleType == found->properties.handleTypes);
+    return share_file_create(SHARE_POOL, found->store->device, 0, handle_out);
+}
+
+CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle,
+                                            CUmemAllocationHandleType handleType,
+                                            unsigned long long flags)
+{
+    DRIVER_CALL();
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .handleTypes = handleType};
+    struct pool *pool;
+    uint64_t size;
+    REQUIRE(pool_out && !flags && handleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    TRY(share_file_read((int)(intptr_t)handle, SHARE_POOL, &properties.location, &size));
+    TRY(pool_create(&properties, &pool));
+    pool->imported = true;
+    *pool_out = (CUmemoryPool)pool;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,65 @@
+/* Streams, and the order between them. */
+#ifndef KERF_SOFT_DRIVER_QUEUE_STREAM_H
+#define KERF_SOFT_DRIVER_QUEUE_STREAM_H
+
+#include "soft/driver/graph/nodes.h"
+#include "soft/driver/queue/hints.h"
+#include "soft/driver/queue/scheduler.h"
+
+#define STREAM_PRIORITY_GREATEST (-5)
+/* A thread that finds so many jobs in a stream waits until half have run. */
+#define STREAM_DEPTH_MAX 4096
+
+struct stream {
+    struct object object;
+    struct context *context;
+    struct list context_link;
+    uint64_t id;
+    unsigned flags;
+    struct hints hints;
+    const struct thread *thread; /* whose per-thread default stream it is */
+
+    /* The scheduler's. */
+    struct list jobs;
+    size_t depth;
+    struct list busy_link;  /* in its context, while it has jobs */
+    struct list queue_link; /* among the ready streams, or those parked at a fence */
+    bool destroyed;         /* so it is freed once idle */
+
+    /* While it is captured: what the next node will depend on. */
+    struct capture *capture;
+    struct list capture_link;
+    struct nodes frontier;
+};
+
+/* DRIVER_CALL for a call that gives work to a stream, which it declares as `name`. Waits. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared here
+#define STREAM_CALL(name, handle)                                                                  \
+    DRIVER_CALL();                                                                                 \
+    struct stream *name;                                                                           \
+    TRY(stream_find_for_work(handle, &name))
+// NOLINTEND(bugprone-macro-parentheses)
+
+CUresult stream_create(struct context *context, unsigned flags, struct stream **stream);
+/* Understands the null, legacy and per-thread handles. The stream's context may have failed. */
+CUresult stream_find(CUstream handle, struct stream **stream);
+/* The same, for a stream that can take more work. Waits. */
+CUresult stream_find_for_work(CUstream handle, struct stream **stream);
+/* Ends the calling thread's per-thread streams. */
+void stream_end_thread(void);
+
+/* Applies the legacy stream's rule to whatever the stream gets next. */
+CUresult stream_order(struct stream *stream);
+/* Queues or captures the work, and releases it. Waits where the work is brief. */
+CUresult stream_submit(struct stream *stream, struct work *work);
+/* Runs the work on this thread in its turn, and releases it. Waits. */
+CUresult stream_run(struct stream *stream, struct work *work);
+
+/* These wait for the work that is queued now. Only the first gives the context's sticky error. */
+CUresult stream_wait(struct stream *stream);
+CUresult stream_wait_context(struct context *context);
+CUresult stream_wait_everything(void);
+/* What happens when a program has synchronised: kernels' output appears, and pools shrink. */
+void stream_synchronized(void);
+
+#endif

@@ -1,0 +1,108 @@
+/* Work in general, and the kind that calls the program back. */
+#include "soft/driver/queue/work.h"
+
+#include <stdlib.h>
+
+#include "soft/driver/code/output.h"
+#include "soft/driver/core/thread.h"
+#include "soft/driver/graph/capture.h"
+
+struct host_call {
+    struct work work;
+    CUDA_HOST_NODE_PARAMS_v2 params;
+};
+
+struct stream_callback {
+    struct work work;
+    CUstreamCallback function;
+    CUstream stream;
+    CUresult status;
+    void *argument;
+};
+
+void *work_new(const struct work_type *type, size_t size)
+{
+    struct work *work = calloc(1, size);
+    if (work)
+        *work = (struct work){.type = type, .references = 1};
+    return work;
+}
+
+void work_release(struct work *work)
+{
+    if (!work || --work->references)
+        return;
+    if (work->type->destroy)
+        work->type->destroy(work);
+    free(work);
+}
+
+void work_call_back(CUhostFn function, void *argument)
+{
+    driver_unlock();
+    output_flush();
+    this_thread.runs_callback = true;
+    function(argument);
+    this_thread.runs_callback = false;
+    driver_lock();
+}
+
+static void describe_host_call(struct work *work, CUgraphNodeParams *params)
+{
+    params->host = ((struct host_call *)work)->params;
+}
+
+static CUresult run_host_call(struct work *work, struct context *context, void *ticket)
+{
+    const struct host_call *call = (struct host_call *)work;
+    work_call_back(call->params.fn, call->params.userData);
+    return CUDA_SUCCESS;
+}
+
+CUresult host_work(const CUgraphNodeParams *params, struct work **work)
+{
+    static const struct work_type type = {
+        .node_type = CU_GRAPH_NODE_TYPE_HOST, .describe = describe_host_call, .run = run_host_call};
+    REQUIRE(params->host.fn);
+    struct host_call *call = work_new(&type, sizeof *call);
+    REQUIRE_MEMORY(call);
+    call->params = params->host;
+    *work = &call->work;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
+{
+    STREAM_CALL(stream, hStream);
+    struct work *work;
+    TRY(host_work(&(CUgraphNodeParams){.host = {fn, userData}}, &work));
+    return stream_submit(stream, work);
+}
+
+static void invoke_callback(void *work)
+{
+    const struct stream_callback *callback = work;
+    callback->function(callback->stream, callback->status, callback->argument);
+}
+
+static CUresult run_callback(struct work *work, struct context *context, void *ticket)
+{
+    ((struct stream_callback *)work)->status = context->sticky;
+    work_call_back(invoke_callback, work);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData,
+                             unsigned int flags)
+{
+    static const struct work_type type = {.run = run_callback, .runs_after_failure = true};
+    STREAM_CALL(stream, hStream);
+    REQUIRE(callback && flags == 0);
+    TRY(capture_forbid_in_stream(stream));
+    struct stream_callback *work = work_new(&type, sizeof *work);
+    REQUIRE_MEMORY(work);
+    work->function = callback;
+    work->stream = hStream;
+    work->argument = userData;
+    return stream_submit(stream, &work->work);
+}

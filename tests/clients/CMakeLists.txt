@@ -1,2 +1,0 @@
-kerf_pytest(test_clients.py PLAIN)
-kerf_pytest(test_numba.py PLAIN)

@@ -1,0 +1,1 @@
+kerf_pytest(test_containers.py PLAIN)

@@ -1,1 +1,0 @@
-kerf_test(ptx_parser SOURCES parser.c ${PROJECT_SOURCE_DIR}/fuzz/ptx/parser.c LIBS ptx)

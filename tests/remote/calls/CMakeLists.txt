@@ -1,0 +1,1 @@
+kerf_test(calls_properties SOURCES properties.c LIBS calls)

@@ -1,0 +1,110 @@
+/* Usage: client_scenarios GROUP */
+#include "remote/client/scenario.h"
+
+extern const struct scenario_group copies_group, costs_group, waits_group, coherence_group,
+    errors_group, graphs_group, launches_group, pressure_group, servers_group, threads_group;
+
+const char scenario_ptx[] =
+    ".version 8.0\n.target sm_80\n.address_size 64\n"
+    ".visible .global .align 4 .u32 counter = 5;\n"
+    ".visible .global .attribute(.managed) .align 4 .u32 shared_count = 9;\n"
+    ".visible .entry add(.param .u64 numbers, .param .u32 amount) {\n"
+    " .reg .b32 %r<7>; .reg .b64 %rd<4>;\n"
+    " ld.param.u64 %rd1, [numbers]; ld.param.u32 %r1, [amount];\n"
+    " mov.u32 %r2, %ctaid.x; mov.u32 %r3, %ntid.x; mov.u32 %r4, %tid.x;\n"
+    " mad.lo.u32 %r5, %r2, %r3, %r4; mul.wide.u32 %rd2, %r5, 4;\n"
+    " add.u64 %rd3, %rd1, %rd2; ld.u32 %r6, [%rd3];\n"
+    " add.u32 %r6, %r6, %r1; st.u32 [%rd3], %r6; ret; }\n"
+    ".visible .entry add_through(.param .u64 link) {\n"
+    " .reg .b32 %r1; .reg .b64 %rd<3>;\n"
+    " ld.param.u64 %rd1, [link]; ld.u64 %rd2, [%rd1];\n"
+    " ld.u32 %r1, [%rd2]; add.u32 %r1, %r1, 1; st.u32 [%rd2], %r1; ret; }\n";
+
+CUcontext context;
+CUmodule module;
+CUfunction add;
+
+int scenario_start(void **state)
+{
+    OK(cuInit(0));
+    OK(cuCtxCreate(&context, NULL, 0, 0));
+    OK(cuModuleLoadData(&module, scenario_ptx));
+    OK(cuModuleGetFunction(&add, module, "add"));
+    return 0;
+}
+
+int scenario_stop(void **state)
+{
+    return cuCtxDestroy(context);
+}
+
+CUresult launch_add(CUdeviceptr numbers, unsigned count, unsigned amount, CUstream stream)
+{
+    void *arguments[] = {&numbers, &amount};
+    return cuLaunchKernel(add, (count + 255) / 256, 1, 1, min_u64(count, 256), 1, 1, 0, stream,
+                          arguments, NULL);
+}
+
+CUdeviceptr device_numbers(size_t count, unsigned value)
+{
+    CUdeviceptr numbers;
+    OK(cuMemAlloc(&numbers, count * sizeof value));
+    OK(cuMemsetD32(numbers, value, count));
+    OK(cuStreamSynchronize(NULL));
+    return numbers;
+}
+
+unsigned *pinned_numbers(size_t count, unsigned value)
+{
+    unsigned *numbers;
+    OK(cuMemAllocHost((void **)&numbers, count * sizeof value));
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = value;
+    return numbers;
+}
+
+unsigned first_number(CUdeviceptr numbers)
+{
+    unsigned number = 0;
+    OK(cuMemcpyDtoH(&number, numbers, sizeof number));
+    return number;
+}
+
+void assert_all(const unsigned *numbers, size_t count, unsigned value)
+{
+    size_t same = 0;
+    while (same < count && numbers[same] == value)
+        same++;
+    assert_int_equal(same, count);
+}
+
+CUstream new_stream(void)
+{
+    CUstream stream;
+    OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    return stream;
+}
+
+static void wait_at_gate(void *gate)
+{
+    sem_wait(gate);
+}
+
+void close_gate(CUstream stream, sem_t *gate)
+{
+    sem_init(gate, 0, 0);
+    OK(cuLaunchHostFunc(stream, wait_at_gate, gate));
+}
+
+int main(int argc, char **argv)
+{
+    const struct scenario_group *groups[] = {
+        &copies_group, &costs_group,    &waits_group,    &coherence_group, &errors_group,
+        &graphs_group, &launches_group, &pressure_group, &servers_group,   &threads_group,
+    };
+    for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(groups); i++) {
+        if (strcmp(argv[1], groups[i]->name) == 0)
+            return _cmocka_run_group_tests(argv[1], groups[i]->tests, groups[i]->count, NULL, NULL);
+    }
+    return 2;
+}

@@ -1,0 +1,1 @@
+kerf_test(settings_reading SOURCES settings.c LIBS settings)
