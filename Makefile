@@ -13,7 +13,7 @@ define build
 	@test -f $(1)/build.ninja || cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) $(CMAKE_FLAGS)
 	@cmake --build $(1) -j $(JOBS) --target $(3)
 endef
-ctest = ctest --test-dir $(1) -j $(JOBS) --output-on-failure --no-tests=error $(if $(ONLY),-R '$(ONLY)')
+ctest = @scripts/skips ctest --test-dir $(1) -j $(JOBS) --output-on-failure --no-tests=error $(if $(ONLY),-R '$(ONLY)')
 
 .PHONY: all demo test test-asan test-tsan test-frameworks test-gpu carry install package bench soak fuzz record lint format clean
 .NOTPARALLEL:
@@ -43,9 +43,8 @@ test-tsan:
 
 test-frameworks: all
 	@scripts/setup test
-	@scripts/setup-frameworks
 	$(call build,build,,count_waits)
-	$(PYTHON) -B -m pytest -v -rs tests/frameworks $(if $(ONLY),-k '$(ONLY)')
+	@scripts/skips scripts/test-frameworks $(if $(ONLY),-k '$(ONLY)')
 
 carry: all
 	$(call build,build,,tests)

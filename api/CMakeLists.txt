@@ -16,5 +16,6 @@ endfunction()
 add_custom_target(api_headers)
 
 set(folder ${KERF_GENERATED}/cuda)
-kerf_generate(driver OUTPUTS ${folder}/error_lists.h ${folder}/exports.c
+kerf_generate(driver
+  OUTPUTS ${folder}/error_lists.h ${folder}/older.h ${folder}/transfers.h ${folder}/exports.c
   ARGS driver.txt ${CUDA_INCLUDE} ${folder} DEPENDS driver.txt ${CUDA_INCLUDE}/cuda.h)

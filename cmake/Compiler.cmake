@@ -22,7 +22,7 @@ if(CCACHE)
   set(NVCC_LAUNCHER ${CCACHE})
 endif()
 
-add_compile_definitions(_GNU_SOURCE)
+add_compile_definitions(_GNU_SOURCE CUDA_ENABLE_DEPRECATED)
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wno-unused-parameter
   -ffunction-sections -fdata-sections $<$<BOOL:${KERF_WERROR}>:-Werror>)
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)

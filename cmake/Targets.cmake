@@ -19,8 +19,10 @@ function(kerf_uses target)
 endfunction()
 
 # For targets that name the driver's calls by their exported symbols: see src/cuda/symbols.h.
+# PUBLIC after the target does the same for those that link it.
 function(kerf_names_symbols target)
-  target_compile_options(${target} PRIVATE "SHELL:-include ${PROJECT_SOURCE_DIR}/src/cuda/symbols.h")
+  target_compile_options(${target} PRIVATE ${ARGN}
+    "SHELL:-include ${PROJECT_SOURCE_DIR}/src/cuda/symbols.h")
 endfunction()
 
 # kerf_library(NAME [SOURCES ...] [LIBS ...]): an internal static library. It may end up inside the

@@ -1,4 +1,4 @@
-"""What a build offers, read from its libraries, its help and the API tables.
+"""What the manual promises: public symbols, flags, supported calls and the numbers on the wire.
 
 `make record` runs it, to add what is new to tests/interface/released.txt, and to write
 docs/support.md. It never takes anything off the list: what was released must go on working.
@@ -33,12 +33,16 @@ def served(library: Path) -> frozenset[str]:
 
 
 def symbols(build: Path) -> Iterator[str]:
-    for pattern in ("lib*.so", "kerf/*/lib*.so.*"):
-        for library in (build / "lib").glob(pattern):
-            name = library.relative_to(build / "lib")
-            for symbol in served(library):
-                # A stand-in's version is its own name.
-                yield f"symbol {name} {symbol.removesuffix(f'@@{library.name}')}"
+    """What the public libraries export. The hook's symbols are CUDA's, and not ours to keep."""
+    for package in (build / "lib/pkgconfig").glob("*.pc"):
+        library = build / "lib" / f"lib{package.stem}.so"
+        yield from (f"symbol {library.name} {symbol}" for symbol in served(library))
+
+
+def supported_calls(build: Path) -> Iterator[str]:
+    for name, *answers in re.findall(r"^\| `(\w+)` \| (\w+) \| (\w+) ", support_page(build), re.M):
+        devices = zip(("soft", "server"), answers, strict=True)
+        yield from (f"served {name} {device}" for device, answer in devices if answer == "yes")
 
 
 def flags(build: Path) -> Iterator[str]:
@@ -51,16 +55,16 @@ def flags(build: Path) -> Iterator[str]:
 
 
 def wire_ids() -> Iterator[str]:
-    for name in ("driver.txt", "remote.txt"):
-        for _, row in table.rows((ROOT / "api" / name).read_text()):
-            yield "call " + " ".join(row.split()[:2])
+    page = (ROOT / "docs/protocol-calls.md").read_text()
+    for number, name in re.findall(r"^\| (\d+) \| (\w+) \|", page, re.MULTILINE):
+        yield f"call {number} {name}"
     header = (ROOT / "src/remote/wire/protocol.h").read_text()
     for name, value in re.findall(r"^    (WIRE_\w+) = (-?\d+),", header, re.MULTILINE):
         yield f"wire {name} {value}"
 
 
 def offered(build: Path) -> set[str]:
-    return {*symbols(build), *flags(build), *wire_ids()}
+    return {*symbols(build), *supported_calls(build), *flags(build), *wire_ids()}
 
 
 def support_page(build: Path) -> str:
@@ -69,8 +73,13 @@ def support_page(build: Path) -> str:
     newest = {entry.name: entry.symbol for entry in entries if not entry.per_thread}
     known = {entry.symbol for entry in entries}
 
+    newer = {entry.symbol: entry.newer_symbol for entry in entries if entry.newer_symbol}
+
     def driver_has(name: str) -> list[bool]:
-        return [newest.get(name, name) in driver for driver in drivers]
+        symbol = newest.get(name, name)
+        while symbol in newer:
+            symbol = newer[symbol]
+        return [symbol in driver for driver in drivers]
 
     def runtime_has(call: runtime_table.Call) -> list[bool]:
         if call.callee in newest or call.callee in known:

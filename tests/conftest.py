@@ -1,1 +1,1 @@
-pytest_plugins = ["machine"]
+pytest_plugins = ["machine", "conditions"]

@@ -107,8 +107,8 @@ def _send_request(call: Call, argument: Argument) -> Iterator[str]:
 
 
 def send_head(call: Call) -> str:
-    prefix = "send_" if "client" in call.words else ""
-    return f"CUresult {prefix}{call.name}({call.function.parameter_list})"
+    rest = "".join(f", {parameter.declaration}" for parameter in call.function.parameters)
+    return f"CUresult send_{call.name}(const struct route *route{rest})"
 
 
 def send(call: Call) -> Iterator[str]:
@@ -124,21 +124,26 @@ def send(call: Call) -> Iterator[str]:
             ]
         else:
             body.append(f"if (!{name}) return client_refuse(CUDA_ERROR_INVALID_VALUE);")
-    queued = (call.words["queue"] or "true") if "queue" in call.words else "false"
-    body += [
-        "struct call call;",
-        "struct codec *codec = &call.codec;",
-        f"call_begin(&call, {call.wire_id}, {_flags(call)}, {queued});",
+    body += ["struct call call;", "struct codec *codec = &call.codec;"]
+    attempt = [
+        f"call_begin(&call, route, {call.wire_id}, {_flags(call)}, {'queue' in call.words:d});"
     ]
     for argument in call.in_wire_order:
-        body += _send_request(call, argument)
+        attempt += _send_request(call, argument)
+    if condition := call.words.get("queue"):
+        attempt.append(f"call.queued = call.queued && !codec->result && ({condition});")
     results = [*_effects(call, "call")]
     results += [_move(call, a, "call") for a in call.in_wire_order if a.returned]
     results += _allocations(call, "call")
-    body += ["if (call_send(&call)) {", *(f"    {line}" for line in results), "}"]
+    attempt += ["if (call_send(&call)) {", *(f"    {line}" for line in results), "}"]
+    body += ["do {", *(f"    {line}" for line in attempt), "} while (!call_end(&call));"]
     yield f"{send_head(call)}\n{{"
-    yield from (f"    {line}" for line in (*body, "return call_end(&call);"))
+    yield from (f"    {line}" for line in (*body, "return call.result;"))
     yield "}"
+    if "client" not in call.words:
+        arguments = "".join(f", {parameter.name}" for parameter in call.function.parameters)
+        yield f"CUresult {call.name}({call.function.parameter_list})"
+        yield f"{{ return send_{call.name}(NULL{arguments}); }}"
 
 
 def _serve_request(call: Call, argument: Argument) -> Iterator[str]:

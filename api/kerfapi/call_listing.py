@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kerfapi.call_model import FLAGS, Argument, Call, Form, Model, Type
+from kerfapi.call_model import Argument, Call, Form, Model, Type
 
 
 def _type(kind: Type) -> str:
@@ -30,7 +30,7 @@ def _request(call: Call) -> Iterator[str]:
 
 def _row(call: Call) -> str:
     answer = [_value(argument) for argument in call.in_wire_order if argument.returned]
-    notes = [flag for flag in FLAGS if flag in call.words and flag not in ("forgets", "starts")]
+    notes = [flag for flag in ("waits", "syncs", "publishes", "always") if flag in call.words]
     notes += [f"ends {a.name}" for a in call.arguments if a.roles.keys() & {"end", "free"}]
     cells = (", ".join(_request(call)), ", ".join(answer), ", ".join(notes))
     return f"| {call.wire_id} | {call.name.removeprefix('remote_')} | {' | '.join(cells)} |"

@@ -33,8 +33,9 @@ HANDLES = {
     "CUuserObject": "USER_OBJECT",
     "Mirror": "MIRROR",
 }
-MODES = ("ask", "cached", "queue", "local", "same")
-FLAGS = ("waits", "syncs", "publishes", "starts", "forgets", "always")
+MODES = ("ask", "cached", "queue", "local")
+FLAGS: tuple[str, ...] = ("waits", "syncs", "publishes", "starts", "forgets", "always")
+FLAGS += ("capturable", "holds", "replays", "relimits", "drains", "opens")
 _WORDS = {*MODES, *FLAGS, "client", "worker", "in", "beside"}
 _ROLES = {"in", "inout", "opt", "list", "by", "new", "end", "retain", "span", "alloc", "free"}
 _ROLES |= {"number", "bulk", "unsent", "sink"}
@@ -117,8 +118,6 @@ class Call:
 @dataclass
 class Model:
     calls: list[Call] = field(default_factory=list)
-    # The entry points that do what another does, with that one's symbol.
-    aliases: list[tuple[Function, str]] = field(default_factory=list)
     # Every entry point that the worker may call.
     driver_symbols: list[str] = field(default_factory=list)
     # The structures whose codec is generated, each after those that it holds.
@@ -201,6 +200,10 @@ class _Builder:
                     yield Field(inner + member, self.type(c), int(count) if count else None)
 
     def _argument(self, parameter: Parameter, roles: Words) -> Argument:
+        if "unsent" in roles:
+            return Argument(
+                parameter.name, Type(parameter.type, Form.BLOB, ""), False, False, roles
+            )
         if parameter.type == "const char *":
             return Argument(
                 parameter.name, Type(parameter.type, Form.STRING, "string"), False, False, roles
@@ -222,9 +225,6 @@ class _Builder:
         if "local" in words:
             return
         function = self.header.functions[symbol]
-        if "same" in words:
-            self.model.aliases.append((function, words["same"]))
-            return
         named = {*roles, *(words[word] for word in ("in", "beside") if word in words)}
         if unknown := named - {parameter.name for parameter in function.parameters}:
             raise TableError(f"has no parameter {min(unknown)}")
@@ -251,12 +251,14 @@ def _read_headers(folder: Path, include: Path) -> Header:
 def load(root: Path, include: Path, driver_table: Path | None = None) -> Model:
     folder = root / "src/remote/calls"
     header = _read_headers(folder, include)
-    builder = _Builder(header, (folder / "requests.h").read_text())
+    builder = _Builder(
+        header, (folder / "requests.h").read_text() + (root / "src/cuda/place.h").read_text()
+    )
 
     entries = [e for e in table.load(driver_table or root / "api/driver.txt") if e.annotations]
     builder.model.driver_symbols = [e.symbol for e in entries if e.symbol in header.functions]
     rows = [*_own_rows(root / "api/remote.txt")]
-    rows += [(entry.wire_id, entry.symbol, entry.annotations) for entry in entries]
+    rows += [(entry.wire_id, entry.symbol, entry.travel) for entry in entries if entry.travel]
     for wire_id, symbol, annotations in rows:
         try:
             builder.add(wire_id, symbol, annotations)

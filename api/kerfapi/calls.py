@@ -10,7 +10,7 @@ from pathlib import Path
 from kerfapi import call_code, call_listing, call_model, output
 from kerfapi.call_model import Model
 
-_COMMON = ("<remote/calls/structures.h>", '"remote/calls/box.h"', '"remote/calls/layouts.h"')
+_COMMON = ("<remote/calls/structures.h>", '"cuda/box.h"', '"remote/calls/layouts.h"')
 
 
 def _includes(*names: str) -> Iterator[str]:
@@ -34,18 +34,16 @@ def structures_source(model: Model) -> Iterator[str]:
 
 def send_header(model: Model) -> Iterator[str]:
     yield from _includes("<remote/calls/structures.h>")
-    yield from (f"{call_code.send_head(c)};" for c in model.calls if "client" in c.words)
+    yield "struct route;"
+    yield from (f"{call_code.send_head(c)};" for c in model.calls)
     yield "extern const char *const call_names[ID_END];"
 
 
 def send_source(model: Model) -> Iterator[str]:
-    yield from _includes(*_COMMON, "<remote/calls/send.h>", '"remote/client/call.h"')
+    yield from _includes(*_COMMON, "<remote/calls/send.h>", '"remote/client/launch.h"')
     yield '#pragma GCC diagnostic ignored "-Wunused-variable"'
     for call in model.calls:
         yield from call_code.send(call)
-    for function, target in model.aliases:
-        yield f"CUresult {function.name}({function.parameter_list})"
-        yield f"{{ return {target}({function.argument_list}); }}"
     yield "const char *const call_names[ID_END] = {"
     yield from (f'    [{c.wire_id}] = "{c.name.removeprefix("remote_")}",' for c in model.calls)
     yield "};"

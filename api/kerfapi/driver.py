@@ -1,4 +1,4 @@
-"""Writes what every libcuda.so.1 of ours shares: exports, the look-up table and error names.
+"""Writes what our drivers and layers share: exports, look-ups, error names and lists of calls.
 
 Usage: python -m kerfapi.driver TABLE CUDA_INCLUDE OUTPUT_FOLDER
 """
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kerfapi import cheader, output, table
-from kerfapi.cheader import Header
+from kerfapi.cheader import Function, Header
 from kerfapi.table import Entry
 
 
@@ -31,15 +31,64 @@ def errors_header(driver: Header, runtime: Header) -> Iterator[str]:
     yield output.macro("RUNTIME_ERRORS(X)", rows)
 
 
+def _body(entry: Entry, function: Function) -> str:
+    meaning, arguments = entry.meaning, function.argument_list
+    if entry.per_thread:
+        return f"PER_THREAD({entry.plain_symbol}({arguments}));"
+    if "same" in meaning:
+        return f"return {meaning['same']}{f'({arguments})' * ('(' not in meaning['same'])};"
+    if "older" in meaning:
+        return f"return older_{entry.symbol}({arguments});"
+    return f'return api_{"narrow" if "narrow" in meaning else "unsupported"}("{entry.symbol}");'
+
+
 def _definition(entry: Entry, header: Header) -> str:
     # The calls for OpenGL, EGL and VDPAU have no prototype here, since theirs need those systems'
     # headers. A function that ignores its arguments can do without.
     function = header.functions.get(entry.symbol)
-    body = f'return api_unsupported("{entry.symbol}");'
-    if function and entry.per_thread:
-        body = f"PER_THREAD({entry.plain_symbol}({function.argument_list}));"
+    body = _body(entry, function) if function else f'return api_unsupported("{entry.symbol}");'
     parameters = function.parameter_list if function else "void"
     return f"FALLBACK CUresult {entry.symbol}({parameters}) {{ {body} }}"
+
+
+def older_header(entries: list[Entry]) -> Iterator[str]:
+    yield "/* X(symbol, the symbol that it is written in terms of) */"
+    rows = (f'X("{e.symbol}", "{e.newer_symbol}")' for e in entries if e.newer_symbol)
+    yield output.macro("CUDA_OLDER_CALLS(X)", rows)
+    yield "/* X(symbol), for those that are written by hand */"
+    rows = (f"X({e.symbol})" for e in entries if "older" in e.meaning)
+    yield output.macro("CUDA_OLDER_BY_HAND(X)", rows)
+
+
+def _transfer(entry: Entry, function: Function) -> str:
+    """The expression for a struct copy or a struct fill."""
+    if "fills" in entry.meaning:
+        address, pitch, value, width, height = entry.meaning["fills"].split(",")
+        return f"((struct fill){{{address}, {pitch}, {value}, sizeof {value}, {width}, {height}}})"
+    given = entry.meaning["copies"]
+    for parameter in function.parameters:
+        if parameter.name == given:
+            form = re.findall(r"2D|3D|PEER", parameter.type)[-1].lower()
+            return f"copy_of_{form}({given})"
+    copy = "copy_of_row(" + re.sub(r"(\w+)\(", r"place_\1(", given) + ")"
+    return (
+        f"copy_between({copy}, {entry.meaning['between']})" if "between" in entry.meaning else copy
+    )
+
+
+def transfers_header(entries: list[Entry], header: Header) -> Iterator[str]:
+    def row(entry: Entry) -> str:
+        function = header.functions[entry.symbol]
+        stream = next((p.name for p in function.parameters if p.type == "CUstream"), "")
+        return (
+            f'X({entry.symbol}, {"_ptsz" if stream else "_ptds"}, "{entry.name}", '
+            f"({function.parameter_list}), ({function.argument_list}), "
+            f"{_transfer(entry, function)}, {bool(stream):d}, {stream or 'NULL'})"
+        )
+
+    for word in ("copies", "fills"):
+        rows = (row(entry) for entry in entries if word in entry.meaning)
+        yield output.macro(f"CUDA_{word.upper()}(X)", rows)
 
 
 def exports_source(entries: list[Entry], header: Header) -> Iterator[str]:
@@ -57,6 +106,8 @@ def main(table_path: Path, include: Path, folder: Path) -> None:
     header = cheader.read_driver(include)
     runtime = cheader.read(include, ["driver_types.h"])
     output.write(folder / "error_lists.h", errors_header(header, runtime))
+    output.write(folder / "older.h", older_header(entries))
+    output.write(folder / "transfers.h", transfers_header(entries, header))
     output.write(folder / "exports.c", exports_source(entries, header))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _ROW = re.compile(r"(\d{1,9})\s+(cu\w+)\s+(\d{4,5})((?:\s+\S+)*)", re.ASCII)
+_MEANINGS = ("same", "older", "narrow", "copies", "between", "fills")
 _PER_THREAD = re.compile(r"_pt(sz|ds)$")
 
 
@@ -28,6 +29,22 @@ class Entry:
     @property
     def per_thread(self) -> bool:
         return self.symbol != self.plain_symbol
+
+    @property
+    def meaning(self) -> dict[str, str]:
+        """The annotations that say what the call means, each with the text in its brackets."""
+        parts = (annotation.partition("(") for annotation in self.annotations)
+        return {word: rest[:-1] for word, _, rest in parts if word in _MEANINGS}
+
+    @property
+    def travel(self) -> tuple[str, ...]:
+        """The annotations that say how the call travels to a server."""
+        return tuple(text for text in self.annotations if text.partition("(")[0] not in _MEANINGS)
+
+    @property
+    def newer_symbol(self) -> str:
+        """The symbol that this one is written in terms of, or nothing."""
+        return self.meaning.get("same", self.meaning.get("older", "")).partition("(")[0]
 
     @property
     def name(self) -> str:
@@ -61,8 +78,9 @@ def parse(text: str) -> list[Entry]:
             taken.add(key)
         entries.append(entry)
     for entry in entries:
-        if entry.plain_symbol not in taken:
-            raise TableError(f"line {entry.line}: {entry.plain_symbol} has no row")
+        for needed in (entry.plain_symbol, entry.newer_symbol):
+            if needed and needed not in taken:
+                raise TableError(f"line {entry.line}: {needed} has no row")
     return entries
 
 

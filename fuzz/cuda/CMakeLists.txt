@@ -1,1 +1,1 @@
-kerf_fuzzer(fuzz_soft_visible SOURCES visible.c LIBS soft_machine)
+kerf_fuzzer(fuzz_visible SOURCES visible.c LIBS soft_machine)

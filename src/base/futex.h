@@ -11,12 +11,4 @@
 void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t deadline_ns);
 void futex_wake_all(_Atomic uint32_t *word);
 
-/* For the body of a polling loop. */
-static inline void cpu_relax(void)
-{
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#endif
-}
-
 #endif

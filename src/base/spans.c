@@ -1,7 +1,10 @@
 #include "base/spans.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+
+#include "base/saturate.h"
 
 struct span_node {
     struct span span;
@@ -194,6 +197,34 @@ void spans_clear(struct spans *map, uint64_t start, uint64_t end)
 {
     if (start < end && spans_overlap(map, start, end))
         replace(map, start, end, NULL);
+}
+
+int spans_insert(struct spans *map, uint64_t start, uint64_t size, void *thing)
+{
+    struct span span = {.start = start, .end = start + size, .value = (uintptr_t)thing};
+    if (span.end <= start)
+        return -EINVAL;
+    if (spans_overlap(map, start, span.end))
+        return -EEXIST;
+    struct span_node *node = leaf(&(struct spans){0}, span), *low, *high;
+    if (!node)
+        return -ENOMEM;
+    split(map, map->root, start, &low, &high);
+    map->root = join(map, join(map, low, node), high);
+    return 0;
+}
+
+void *spans_find(const struct spans *map, uint64_t start, uint64_t size)
+{
+    const struct span *span = spans_overlap(map, start, size_add(start, size));
+    return span ? (void *)span->value : NULL;
+}
+
+void spans_remove(struct spans *map, uint64_t address)
+{
+    const struct span *span = spans_at(map, address);
+    if (span)
+        replace(map, span->start, span->end, NULL);
 }
 
 void spans_paint(struct spans *map, uint64_t start, uint64_t end, uint64_t value)

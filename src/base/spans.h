@@ -33,6 +33,16 @@ const struct span *spans_at_or_below(const struct spans *map, uint64_t address);
 /* The lowest span that has a byte in [start, end). */
 const struct span *spans_overlap(const struct spans *map, uint64_t start, uint64_t end);
 
+/* For a map of things that lie at addresses: `value` is a pointer to the thing. */
+
+/* 0, -EEXIST where another is in the way, -EINVAL for no bytes, or -ENOMEM. It never fails a map.
+ */
+int spans_insert(struct spans *map, uint64_t start, uint64_t size, void *thing);
+/* The lowest thing that has a byte of the range, or NULL. */
+void *spans_find(const struct spans *map, uint64_t start, uint64_t size);
+/* Removes the span that holds `address`, if one does. Without copies that needs no memory. */
+void spans_remove(struct spans *map, uint64_t address);
+
 /* These trim the spans that reach into the interval. */
 void spans_set(struct spans *map, struct span span);
 void spans_clear(struct spans *map, uint64_t start, uint64_t end);

@@ -122,11 +122,11 @@ static void attach(const struct hook_services *services)
 }
 
 #define NO_VARIANT(symbol)
-#define DECLARE_VARIANT(symbol, suffix) EXPORT __typeof__(symbol) symbol##suffix;
+#define DECLARE_VARIANT(symbol, suffix, ...) EXPORT __typeof__(symbol) symbol##suffix;
 DRIVER_WRAPPED(NO_VARIANT, DECLARE_VARIANT)
 
 #define ENTRY(symbol) {#symbol, (void *)(symbol), (void **)&driver.symbol},
-#define ENTRIES(symbol, suffix) ENTRY(symbol) ENTRY(symbol##suffix)
+#define ENTRIES(symbol, suffix, ...) ENTRY(symbol) ENTRY(symbol##suffix)
 static const struct hook_layer_entry entries[] = {DRIVER_WRAPPED(ENTRY, ENTRIES)};
 
 const struct hook_layer kerf_hook_layer = {HOOK_LAYER_VERSION, entries, ARRAY_SIZE(entries),

@@ -8,10 +8,12 @@
 #include <cuda.h>
 #pragma GCC visibility pop
 
+#include <cuda/transfers.h>
+
 #include "base/macros.h"
 
 // clang-format off
-/* ONE(symbol), or TWO(symbol, the suffix of its per-thread-stream variant). */
+/* ONE(symbol), or TWO(symbol, the suffix of its per-thread-stream variant, ...). */
 #define DRIVER_WRAPPED(ONE, TWO)                                                                   \
     ONE(cuMemAlloc_v2) ONE(cuMemAllocPitch_v2) ONE(cuMemAllocManaged) ONE(cuMemFree_v2)            \
     ONE(cuMemGetInfo_v2) ONE(cuMemGetAddressRange_v2)                                              \
@@ -22,21 +24,10 @@
     ONE(cuMemAllocHost_v2) ONE(cuMemHostAlloc) ONE(cuMemFreeHost)                                  \
     ONE(cuMemHostRegister_v2) ONE(cuMemHostUnregister) ONE(cuMemMap) ONE(cuMemUnmap)               \
     ONE(cuIpcGetMemHandle) ONE(cuIpcOpenMemHandle_v2) ONE(cuIpcCloseMemHandle)                     \
-    TWO(cuMemcpy, _ptds) TWO(cuMemcpyAsync, _ptsz)                                                 \
-    TWO(cuMemcpyPeer, _ptds) TWO(cuMemcpyPeerAsync, _ptsz)                                         \
-    TWO(cuMemcpyHtoD_v2, _ptds) TWO(cuMemcpyHtoDAsync_v2, _ptsz)                                   \
-    TWO(cuMemcpyDtoH_v2, _ptds) TWO(cuMemcpyDtoHAsync_v2, _ptsz)                                   \
-    TWO(cuMemcpyDtoD_v2, _ptds) TWO(cuMemcpyDtoDAsync_v2, _ptsz)                                   \
-    TWO(cuMemcpyAtoD_v2, _ptds) TWO(cuMemcpyDtoA_v2, _ptds)                                        \
-    TWO(cuMemcpy2D_v2, _ptds) TWO(cuMemcpy2DUnaligned_v2, _ptds) TWO(cuMemcpy2DAsync_v2, _ptsz)    \
-    TWO(cuMemcpy3D_v2, _ptds) TWO(cuMemcpy3DAsync_v2, _ptsz)                                       \
-    TWO(cuMemcpy3DPeer, _ptds) TWO(cuMemcpy3DPeerAsync, _ptsz) TWO(cuMemcpyBatchAsync_v2, _ptsz)   \
-    TWO(cuMemsetD8_v2, _ptds) TWO(cuMemsetD16_v2, _ptds) TWO(cuMemsetD32_v2, _ptds)                \
-    TWO(cuMemsetD8Async, _ptsz) TWO(cuMemsetD16Async, _ptsz) TWO(cuMemsetD32Async, _ptsz)          \
-    TWO(cuMemsetD2D8_v2, _ptds) TWO(cuMemsetD2D16_v2, _ptds) TWO(cuMemsetD2D32_v2, _ptds)          \
-    TWO(cuMemsetD2D8Async, _ptsz) TWO(cuMemsetD2D16Async, _ptsz) TWO(cuMemsetD2D32Async, _ptsz)    \
+    CUDA_COPIES(TWO) CUDA_FILLS(TWO) TWO(cuMemcpyBatchAsync_v2, _ptsz)                             \
     TWO(cuLaunchKernel, _ptsz) TWO(cuLaunchKernelEx, _ptsz)                                        \
     TWO(cuLaunchCooperativeKernel, _ptsz) TWO(cuGraphLaunch, _ptsz)                                \
+    ONE(cuLaunch) ONE(cuLaunchGrid) ONE(cuLaunchGridAsync)                                         \
     ONE(cuModuleLoad) ONE(cuModuleLoadData) ONE(cuModuleLoadDataEx) ONE(cuModuleLoadFatBinary)     \
     ONE(cuModuleUnload) ONE(cuModuleGetGlobal_v2)                                                  \
     ONE(cuLibraryLoadData) ONE(cuLibraryLoadFromFile) ONE(cuLibraryUnload)                         \
@@ -57,7 +48,7 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these declare members and functions
 #define DRIVER_MEMBER(symbol) __typeof__(symbol) *symbol;
-#define DRIVER_MEMBERS(symbol, suffix) __typeof__(symbol) *symbol, *symbol##suffix;
+#define DRIVER_MEMBERS(symbol, suffix, ...) __typeof__(symbol) *symbol, *symbol##suffix;
 struct driver {
     DRIVER_WRAPPED(DRIVER_MEMBER, DRIVER_MEMBERS)
     DRIVER_CALLED(DRIVER_MEMBER)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/diag.h"
+#include "base/hash.h"
 #include "base/list.h"
 #include "base/map.h"
 #include "check/intern.h"
@@ -46,7 +47,7 @@ static uint64_t hash_actor(const struct actor *actor)
 {
     const struct observed_place *place = &actor->place;
     uint32_t numbers[] = {place->file ? place->line : place->ptx_line, actor->operation};
-    return hash_bytes(hash_text(HASH_START, place->file), numbers, sizeof numbers);
+    return hash_bytes(hash_text(0, place->file), numbers, sizeof numbers);
 }
 
 static uint64_t key_of(const struct finding *finding)
@@ -61,7 +62,7 @@ static uint64_t key_of(const struct finding *finding)
         (uintptr_t)finding->object.allocated_at,
         finding->kind == FINDING_LEAK ? finding->object.size : 0,
     };
-    uint64_t hash = hash_text(hash_text(HASH_START, kernel_of(finding)), finding->object.name);
+    uint64_t hash = hash_text(hash_text(0, kernel_of(finding)), finding->object.name);
     return hash_bytes(hash, numbers, sizeof numbers);
 }
 

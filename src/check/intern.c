@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/map.h"
 
 #define TEXT_MAX 4096
@@ -17,18 +18,6 @@ struct interned {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map by_hash;
-
-uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
-    return hash ? hash : 1;
-}
-
-uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return text ? hash_bytes(hash, text, strlen(text) + 1) : hash_bytes(hash, "", 1);
-}
 
 static struct interned *add(uint64_t hash, const void *bytes, size_t size)
 {
@@ -46,7 +35,7 @@ static struct interned *add(uint64_t hash, const void *bytes, size_t size)
 
 const void *intern_bytes(const void *bytes, size_t size)
 {
-    uint64_t hash = hash_bytes(HASH_START, bytes, size);
+    uint64_t hash = hash_bytes(0, bytes, size);
     pthread_mutex_lock(&lock);
     struct interned *value = map_get(&by_hash, hash);
     while (value && (value->size != size || memcmp(value->bytes, bytes, size) != 0))

@@ -1,5 +1,6 @@
 #include "cli/device.h"
 
+#include <cuda.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -10,16 +11,20 @@
 #include "base/diag.h"
 #include "cli/libraries.h"
 #include "cuda/extension.h"
+#include "cuda/open.h"
+
+#define PROBE_CALLS(X) X(cuInit) X(cuDeviceGetCount)
 
 static bool probe_native(void)
 {
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
-    if (!driver || dlsym(driver, EXTENSION_SYMBOL))
-        return false;
-    int (*init)(unsigned) = dlsym(driver, "cuInit");
-    int (*get_count)(int *) = dlsym(driver, "cuDeviceGetCount");
+    static const char *const names[] = {PROBE_CALLS(CUDA_NAME) NULL};
+    struct {
+        PROBE_CALLS(CUDA_MEMBER)
+    } driver;
+    void *library = cuda_open(CUDA_DRIVER, names, &driver, NULL);
     int count = 0;
-    return init && get_count && init(0) == 0 && get_count(&count) == 0 && count > 0;
+    return library && !dlsym(library, EXTENSION_SYMBOL) && !driver.cuInit(0) &&
+           !driver.cuDeviceGetCount(&count) && count > 0;
 }
 
 bool device_native_is_usable(void)

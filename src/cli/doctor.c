@@ -16,9 +16,18 @@
 #include "cli/libraries.h"
 #include "cli/program.h"
 #include "cuda/extension.h"
+#include "cuda/open.h"
 #include "share/settings/tenancy.h"
 
-#define CALL(driver, function) ((__typeof__(function) *)dlsym(driver, #function))
+// clang-format off
+#define CALLS(X)                                                                                   \
+    X(cuDriverGetVersion) X(cuInit) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGetName)       \
+    X(cuDeviceTotalMem_v2) X(cuDeviceGetAttribute)
+// clang-format on
+
+struct doctor_driver {
+    CALLS(CUDA_MEMBER)
+};
 
 void doctor_row(const char *topic, const char *format, ...)
 {
@@ -35,58 +44,45 @@ void doctor_row(const char *topic, const char *format, ...)
     fflush(stdout);
 }
 
-static void describe_device(void *driver, CUdevice device)
+static void describe_device(const struct doctor_driver *driver, CUdevice device)
 {
     char name[256] = "";
     size_t bytes = 0;
     int major = 0, minor = 0;
-    CALL(driver, cuDeviceGetName)(name, sizeof name, device);
-    CALL(driver, cuDeviceTotalMem_v2)(&bytes, device);
-    CALL(driver, cuDeviceGetAttribute)
-    (&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-    CALL(driver, cuDeviceGetAttribute)
-    (&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    driver->cuDeviceGetName(name, sizeof name, device);
+    driver->cuDeviceTotalMem_v2(&bytes, device);
+    driver->cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    driver->cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
     doctor_row("", "device %d: %s, %zu MiB, compute capability %d.%d", device, name, bytes / MIB,
                major, minor);
 }
 
-static bool is_whole(void *driver)
-{
-    static const char *const needed[] = {
-        "cuDriverGetVersion",   "cuInit",          "cuGetErrorName",
-        "cuDeviceGetCount",     "cuDeviceGetName", "cuDeviceTotalMem_v2",
-        "cuDeviceGetAttribute",
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
-        if (!dlsym(driver, needed[i]))
-            return false;
-    return true;
-}
-
 static bool describe_driver(const char *topic, const char *library, bool ours)
 {
-    void *driver = dlopen(library, RTLD_LAZY);
-    if (!driver || !is_whole(driver)) {
+    static const char *const names[] = {CALLS(CUDA_NAME) NULL};
+    struct doctor_driver *driver = &(struct doctor_driver){0};
+    void *handle = cuda_open(library, names, driver, NULL);
+    if (!handle) {
         doctor_row(topic, "not found (%s)", dlerror());
         return false;
     }
-    if (!ours && dlsym(driver, EXTENSION_SYMBOL)) {
+    if (!ours && dlsym(handle, EXTENSION_SYMBOL)) {
         doctor_row(topic, "hidden: this environment already selects one of kerf's drivers");
         return false;
     }
 
     Dl_info file = {.dli_fname = library};
     int version = 0, count = 0;
-    dladdr(dlsym(driver, "cuInit"), &file);
-    CALL(driver, cuDriverGetVersion)(&version);
+    dladdr(driver->cuInit, &file);
+    driver->cuDriverGetVersion(&version);
     doctor_row(topic, "%s, CUDA %d.%d", file.dli_fname, version / 1000, version % 1000 / 10);
 
-    CUresult result = CALL(driver, cuInit)(0);
+    CUresult result = driver->cuInit(0);
     if (result == CUDA_SUCCESS)
-        result = CALL(driver, cuDeviceGetCount)(&count);
+        result = driver->cuDeviceGetCount(&count);
     if (result != CUDA_SUCCESS) {
         const char *name = NULL;
-        CALL(driver, cuGetErrorName)(result, &name);
+        driver->cuGetErrorName(result, &name);
         doctor_row("", "no device: %s (%d)", name ? name : "error", result);
     }
     for (CUdevice device = 0; device < count; device++)

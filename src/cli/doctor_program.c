@@ -1,6 +1,7 @@
 /* kerf doctor PROGRAM: what a binary needs, against what the selected device has. */
 #include "cli/doctor.h"
 
+#include <cuda/older.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,12 +93,21 @@ static int binding_of(const struct program *library, const char *wanted)
     return -1;
 }
 
-/* A call that we do not serve is a weak symbol, and so is each per-thread-stream variant. */
+/*
+ * A call that we do not serve is a weak symbol. So are those that only lead to another: each
+ * per-thread-stream variant, and each older version.
+ */
 static bool is_served(const struct program *library, const char *name)
 {
+#define ROW(older, newer) {older, newer},
+    static const char *const versions[][2] = {CUDA_OLDER_CALLS(ROW)};
+#undef ROW
     char plain[SYMBOL_MAX];
     const char *suffix = strstr(name, "_pt");
     snprintf(plain, sizeof plain, "%.*s", suffix ? (int)(suffix - name) : SYMBOL_MAX, name);
+    for (size_t i = 0; i < ARRAY_SIZE(versions); i++)
+        if (strcmp(plain, versions[i][0]) == 0)
+            return is_served(library, versions[i][1]);
     return binding_of(library, plain) == STB_GLOBAL;
 }
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/diag.h"
+#include "base/hash.h"
 
 /* The loader splits its lists at the first two, and expands the third. */
 #define LOADER_SPECIALS " :$"
@@ -44,10 +45,7 @@ static int alias_folder(char folder[PATH_MAX])
 
     if (lstat(home, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
         !(status.st_mode & (S_IWGRP | S_IWOTH)) && stat(folder, &own) == 0) {
-        uint64_t hash = UINT64_C(0xcbf29ce484222325);
-        for (const char *at = folder; *at; at++)
-            hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
-        snprintf(link, sizeof link, "%s/%016lx", home, hash);
+        snprintf(link, sizeof link, "%s/%016lx", home, hash_text(0, folder));
         if ((symlink(folder, link) == 0 || errno == EEXIST) &&
             readlink(link, target, sizeof target - 1) > 0 && strcmp(target, folder) == 0) {
             snprintf(folder, PATH_MAX, "%s", link);

@@ -11,7 +11,6 @@
 #endif
 
 #define __CUDA_API_VERSION_INTERNAL
-#define CUDA_ENABLE_DEPRECATED
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #pragma GCC visibility pop

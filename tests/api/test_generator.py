@@ -47,13 +47,21 @@ def defined(folder):
 
 
 def test_every_annotated_call_is_defined():
-    annotated = {e.symbol for e in table.load(ROOT / "api/driver.txt") if e.annotations}
+    annotated = {e.symbol for e in table.load(ROOT / "api/driver.txt") if e.travel}
     assert annotated - defined(REMOTE) == set()
 
 
 def test_only_sharing_between_processes_is_left_to_the_software_device():
     words = ("Ipc", "Export", "Import")
     assert {s for s in defined(SOFT) - defined(REMOTE) if not any(w in s for w in words)} == set()
+
+
+@pytest.mark.parametrize("folder", [SOFT, REMOTE], ids=["soft", "remote"])
+def test_every_older_symbol_of_a_served_call_has_a_meaning(folder):
+    entries, own = table.load(ROOT / "api/driver.txt"), defined(folder)
+    served = {entry.name for entry in entries if entry.symbol in own}
+    plain = [entry for entry in entries if entry.name in served and not entry.per_thread]
+    assert [e.symbol for e in plain if e.symbol not in own and not e.meaning] == []
 
 
 def test_the_protocol_page_has_the_current_layouts():

@@ -1,10 +1,13 @@
 #include "support/unit.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/list.h"
 #include "base/map.h"
+#include "base/spans.h"
 
 static void map_agrees_with_an_array_over_a_random_history(void **state)
 {
@@ -72,12 +75,43 @@ static void an_array_survives_an_impossible_size(void **state)
     free(items);
 }
 
+static void spans_agree_with_a_bitmap(void **state)
+{
+    enum {
+        SIZE = 200
+    };
+    char *owners[SIZE] = {0}, things[SIZE];
+    struct spans spans = {0};
+    uint64_t seed = 2;
+    for (int round = 0; round < 20000; round++) {
+        uint64_t size = 1 + random_below(&seed, 6), start = random_below(&seed, SIZE - size + 1);
+        char *first = NULL;
+        for (uint64_t at = start; at < start + size && !first; at++)
+            first = owners[at];
+        assert_ptr_equal(spans_find(&spans, start, size), first);
+        assert_int_equal(spans_insert(&spans, start, size, &things[start]), first ? -EEXIST : 0);
+        if (first)
+            spans_remove(&spans, first - things);
+        for (uint64_t at = 0; at < SIZE; at++)
+            if (first ? owners[at] == first : at - start < size)
+                owners[at] = first ? NULL : &things[start];
+    }
+    spans_release(&spans);
+}
+
+static void the_stored_hash_never_changes(void **state)
+{
+    assert_int_equal(hash_stored("a", 1), UINT64_C(0xaf63dc4c8601ec8c));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array_over_a_random_history),
         cmocka_unit_test(a_list_can_lose_members_while_it_is_walked),
         cmocka_unit_test(an_array_survives_an_impossible_size),
+        cmocka_unit_test(spans_agree_with_a_bitmap),
+        cmocka_unit_test(the_stored_hash_never_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

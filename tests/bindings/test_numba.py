@@ -27,6 +27,8 @@ EXCUSED = {
     "test_ipc_": "cuda-bindings 13.5 hides the bytes of an IPC handle from numba-cuda",
     "test_staged": "the same",
 }
+# What the quick part may skip for: a newer chip than the default, and NVIDIA's static runtime.
+QUICK_SKIPS = ("requires cc >= 9.0", "could not import 'cupy'")
 # numba-cuda's repository has this fixture, and its package does not.
 FIXTURE = """
 import pytest
@@ -57,7 +59,13 @@ def test_numbas_own_tests_pass(device, modules, tmp_path):
 
     cases = ElementTree.parse(tmp_path / "results.xml").findall(".//testcase")
     failed = [case.get("name") for case in cases if {"failure", "error"} & {e.tag for e in case}]
-    skipped = sum(case.find("skipped") is not None for case in cases)
-    print(f"{len(cases) - len(failed) - skipped} passed, {len(failed)} failed, {skipped} skipped")
+    skips = [skip.get("message") for case in cases for skip in case.findall("skipped")]
+    passed = len(cases) - len(failed) - len(skips)
+    print(f"{passed} passed, {len(failed)} failed, {len(skips)} skipped")
     assert cases
     assert [name for name in failed if not name.startswith(tuple(EXCUSED))] == [], said.stdout
+    if modules == QUICK:
+        assert [reason for reason in skips if not reason.startswith(QUICK_SKIPS)] == []
+        assert passed >= 120
+    elif not passed:
+        pytest.skip(f"none of its tests passed; it skipped for: {'; '.join(sorted(set(skips)))}")

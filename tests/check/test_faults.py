@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from checking import HOST_FAULTS, KERNEL_FAULTS, SOURCES, check
+from conditions import only_if
 from harness import BUILD, SANITIZER, portable_programs
 from serving import Server
 
@@ -252,14 +253,14 @@ def test_a_kernel_may_wait_for_the_host(mode):
     ]
 
 
-@pytest.mark.skipif("exact" not in MODES, reason="only the software device checks shared memory")
+@only_if("exact" in MODES)
 def test_a_widened_load_is_judged_by_its_use_also_where_unwritten_memory_is_ignored():
     result = check("--no-uninitialised", KERNEL_FAULTS, "widened_shared_read", status=1)
     assert [finding["kind"] for finding in result.findings] == [OUT]
     check("--no-uninitialised", KERNEL_FAULTS, "--fixed", status=0)
 
 
-@pytest.mark.skipif("exact" not in MODES, reason="only the software device sees these")
+@only_if("exact" in MODES)
 @pytest.mark.parametrize(
     ("case", "kind", "offset"), [("memset", OUT, 0), ("thrust", UNWRITTEN, 396)]
 )

@@ -10,7 +10,8 @@ import urllib.request
 
 import pytest
 
-from harness import KERF, ROOT, SANITIZER, run
+from conditions import plain_only
+from harness import KERF, ROOT, run
 from hooked import ACTOR, MIB
 from serving import Server, eventually
 
@@ -105,7 +106,7 @@ def start_prometheus(machine, urls):
     return query
 
 
-@pytest.mark.skipif(bool(SANITIZER), reason="it is slow, and the plain build runs it")
+@plain_only  # it is slow, and the plain build runs it
 def test_prometheus_scrapes_both_and_answers_every_query_of_the_dashboard(machine, exporter):
     need("prometheus")
     need("promtool")

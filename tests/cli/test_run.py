@@ -4,13 +4,13 @@ import signal
 
 import pytest
 
+from conditions import needs, only_if, plain_only
 from harness import (
     BUILD,
     KERF,
     NVIDIA_DRIVER,
     ROOT,
     RUNTIME,
-    SANITIZER,
     SOFT,
     TOOLKIT,
     has_gpu,
@@ -85,7 +85,7 @@ def test_a_static_program_is_refused_where_it_would_escape_a_limit(tmp_path):
         run(*ON_SOFT, program)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to another user")
+@needs(os.geteuid() == 0, "root, who can give a file to another user")
 def test_a_setuid_program_is_refused_where_it_would_escape_a_limit(tmp_path):
     program = shutil.copy("/bin/true", tmp_path)
     os.chown(program, 65534, -1)
@@ -130,7 +130,7 @@ def test_native_leaves_nvidias_libraries_alone_even_inside_another_run():
     assert opened(*ON_SOFT, *inner) == [os.path.realpath(theirs)]
 
 
-@pytest.mark.skipif(has_gpu(), reason="this machine has a GPU")
+@only_if(not has_gpu())
 @pytest.mark.parametrize("driver_folder", ["/nowhere", NVIDIA_DRIVER.parent])
 def test_without_a_gpu_auto_takes_the_software_device_and_says_so_once(driver_folder):
     variables = {"LD_LIBRARY_PATH": driver_folder}
@@ -156,7 +156,7 @@ def test_a_binary_without_ptx_gets_the_remedy():
     assert "no PTX" in result.stderr
 
 
-@pytest.mark.skipif(bool(SANITIZER), reason="two sanitizers cannot share a process")
+@plain_only  # two sanitizers cannot share a process
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_a_program_that_was_built_with_a_sanitizer_starts(tmp_path, sanitizer):
     run("gcc", f"-fsanitize={sanitizer}", ROOT / "tests/cli/nothing.c", "-o", tmp_path / "program")

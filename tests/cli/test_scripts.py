@@ -1,13 +1,12 @@
 import re
 
-import pytest
-
+from conditions import only_if
 from harness import BUILD, ROOT, has_gpu, run
 
 TEST_GPU = ROOT / "scripts/test-gpu"
 
 
-@pytest.mark.skipif(has_gpu(), reason="this machine has a GPU")
+@only_if(not has_gpu())
 def test_the_gpu_tests_say_that_there_is_no_gpu():
     assert "no usable GPU" in run(TEST_GPU, status=77).stdout
 

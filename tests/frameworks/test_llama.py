@@ -35,10 +35,8 @@ def test_greedy_text_is_the_cpu_builds(kerf_run):
     assert len(ours.stdout.split()) > 10
 
 
+@pytest.mark.on("server")
 def test_a_token_waits_no_more_often_than_the_program_does(kerf_run):
-    if "--key" not in kerf_run:
-        pytest.skip("only a server has round trips")
-
     def count(tokens):
         counted = "env", f"LD_PRELOAD={BUILD / 'testbin/libcount_waits.so'}"
         program = HOME / "llama/bin/llama-completion", "-ngl", 99, *MODEL, *PROMPT, "-n", tokens

@@ -25,17 +25,15 @@ def test_a_quota_is_shown_and_raises_pytorchs_own_error(kerf_run, expandable):
     assert result.stdout == "ok quota\n"
 
 
+@pytest.mark.on("soft", "server")
 def test_a_library_that_is_not_served_is_named(kerf_run):
-    if "native" in kerf_run:
-        pytest.skip("NVIDIA's driver serves every library")
     code = "import torch; torch.fft.fft(torch.ones(8, device='cuda'))"
     result = run(*kerf_run, CASES[0], "-c", code, status=1, timeout=900)
     assert re.search(r"libcufft\S* carries NVIDIA's CUDA runtime", result.stderr)
 
 
+@pytest.mark.on("server")
 def test_a_training_step_waits_only_where_the_program_does(kerf_run):
-    if "--key" not in kerf_run:
-        pytest.skip("only a server has round trips")
     runs = [
         run(*kerf_run, "--stats", *CASES, case, timeout=900) for case in ("steps", "more_steps")
     ]

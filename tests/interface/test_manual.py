@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from conditions import lacks
 from harness import BUILD, ROOT
 from sandbox import sandbox
 
@@ -55,5 +56,5 @@ def test_commands_run(page, tmp_path):
         box.run("sh", "-c", "mkdir -p /run/etc/work /run/etc/top && mount -t tmpfs none /var/lib")
         overlay = "lowerdir=/etc,upperdir=/run/etc/top,workdir=/run/etc/work"
         if box.run("mount", "-t", "overlay", "-o", overlay, "none", "/etc", status=None).returncode:
-            pytest.skip("the commands may write in /etc, and no overlay can be mounted there")
+            lacks("overlay mounts, which keep the commands from writing in /etc")
         box.run("bash", "-c", "\n".join(script))

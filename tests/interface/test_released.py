@@ -6,7 +6,7 @@ RELEASED = set(interface.RELEASED.read_text().splitlines())
 
 
 def test_no_symbol_flag_or_wire_id_has_gone_or_changed():
-    assert {line.split()[0] for line in RELEASED} == {"symbol", "flag", "call", "wire"}
+    assert {line.split()[0] for line in RELEASED} == {"symbol", "served", "flag", "call", "wire"}
     assert sorted(RELEASED - interface.offered(BUILD)) == []
 
 

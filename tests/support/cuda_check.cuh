@@ -34,6 +34,16 @@
         EXPECT_EQ(cudaGetLastError(), expected);                                                   \
     } while (0)
 
+/* A call of the driver as the given version of CUDA had it. Programs need not link the driver. */
+template <typename... Arguments> int driver_call(const char *name, int version, Arguments... given)
+{
+    void *function = nullptr;
+    CHECK(cudaGetDriverEntryPointByVersion(name, &function, version, cudaEnableDefault));
+    if (!function)
+        FAIL("the driver lacks %s", name);
+    return reinterpret_cast<int (*)(Arguments...)>(function)(given...);
+}
+
 /* Runs one case, waits for the device, and says so. */
 #define RUN(test)                                                                                  \
     do {                                                                                           \

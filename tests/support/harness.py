@@ -1,10 +1,13 @@
 """Where the build's results are, and how tests start programs."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from conditions import LACKS
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEST_BUILD_DIR", ROOT / "build"))
@@ -20,7 +23,10 @@ TOOLKIT = DEPS / "cuda"
 # NVIDIA's own driver library. It finds no GPU here, but it answers look-ups.
 NVIDIA_DRIVER = DEPS / "driver/cuda-compat/libcuda.so.1"
 needs_nvidia_driver = pytest.mark.skipif(
-    not NVIDIA_DRIVER.exists(), reason="NVIDIA's driver library is not installed"
+    not NVIDIA_DRIVER.exists(),
+    reason="NVIDIA's driver library is not installed"
+    if any(map(shutil.which, ("micromamba", "mamba", "conda")))
+    else f"{LACKS} micromamba, which gets NVIDIA's driver library",
 )
 
 _OURS = ("KERF_", "CUDA_", "LIBCUDA_", "GPU_CORE_", "LD_PRELOAD", "LD_AUDIT")

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from conditions import lacks
 from harness import environment, run
 
 _UNSHARE = ("unshare", "--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc")
@@ -44,7 +45,7 @@ def sandbox(*programs):
     with subprocess.Popen([*_UNSHARE, "bash", "-c", _SET_UP], text=True, **pipes) as holder:
         answer = holder.stdout.readline()
         if answer != "ready\n":
-            pytest.skip(f"this test needs root and namespaces: {answer.strip()}")
+            lacks(f"root or namespaces: {answer.strip()}")
         box = Sandbox(holder)
         try:
             yield box

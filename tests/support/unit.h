@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <cmocka.h>
@@ -20,6 +21,17 @@
 #define assert_non_null(pointer) assert_true((pointer) != NULL)
 #define assert_int_equal(a, b) assert_true((uintmax_t)(a) == (uintmax_t)(b))
 #endif
+
+/* The only way to skip, so that scripts/skips hears of it: see tests/support/conditions.py. */
+#undef skip
+#define MACHINE_LACKS(what)                                                                        \
+    do {                                                                                           \
+        FILE *record = fopen(getenv("TEST_SKIPS") ? getenv("TEST_SKIPS") : "/dev/stdout", "a");    \
+        assert_non_null(record);                                                                   \
+        fprintf(record, "%s:%d\tthis machine lacks %s\n", __FILE__, __LINE__, what);               \
+        fclose(record);                                                                            \
+        _skip(__FILE__, __LINE__);                                                                 \
+    } while (0)
 
 /* The next number of the sequence that `*seed` stands for (SplitMix64). */
 static inline uint64_t random_next(uint64_t *seed)

@@ -12,6 +12,7 @@
 #include "check/intern.h"
 #include "check/nvtx/permissions.h"
 #include "check/spool.h"
+#include "cuda/arguments.h"
 
 #define TENSORS_MAX 65536
 
@@ -98,25 +99,6 @@ void kerf_check_tensor_v1(const void *address, size_t bytes, enum kerf_tensor_us
                    address, refusal);
 }
 
-struct packed {
-    const char *bytes;
-    size_t size;
-};
-
-static struct packed packed_in(void **extra)
-{
-    struct packed packed = {0};
-    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
-            packed.bytes = extra[1];
-        else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1])
-            packed.size = *(size_t *)extra[1];
-        else
-            break;
-    }
-    return packed;
-}
-
 /* The freed block that `pointer` names, if it names nothing else. */
 static bool find_freed(uint64_t pointer, struct block *block)
 {
@@ -159,7 +141,7 @@ static void add_pointer(struct pointers *pointers, uint32_t parameter, uint64_t 
 }
 
 static const char *argument_bytes(const struct kernel *kernel, size_t index, void **arguments,
-                                  struct packed packed)
+                                  struct packed_arguments packed)
 {
     const struct kerf_parameter *parameter = &kernel->parameters[index];
     if (arguments)
@@ -171,7 +153,7 @@ static const char *argument_bytes(const struct kernel *kernel, size_t index, voi
 
 /* The registry reports the live pointers. These are the ones that it no longer knows. */
 static void add_released(struct pointers *pointers, const struct kernel *kernel, void **arguments,
-                         struct packed packed)
+                         struct packed_arguments packed)
 {
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         const char *bytes = argument_bytes(kernel, i, arguments, packed);
@@ -190,7 +172,8 @@ static struct pointers find_pointers(struct kerf_launch *launch, const struct ke
                                      void **arguments, void **extra)
 {
     struct pointers pointers = {0};
-    struct packed packed = packed_in(extra);
+    struct packed_arguments packed;
+    arguments_in_extra(extra, &packed);
     if (arguments)
         kerf_launch_arguments(launch, kernel->parameters, kernel->parameter_count, arguments);
     else

@@ -11,7 +11,7 @@
  */
 #define LAUNCH_PATIENCE_NS (250 * NS_PER_MS)
 
-struct launch {
+struct checked_launch {
     const char *call;
     /* NULL for a graph. */
     CUfunction function;
@@ -25,7 +25,7 @@ struct launch {
     struct context *context;
 };
 
-static void begin(struct launch *launch)
+static void begin(struct checked_launch *launch)
 {
     launch->start_ns = trace_now();
     const struct kernel *kernel = kernels_find(launch->function);
@@ -41,7 +41,7 @@ static void begin(struct launch *launch)
         modules_prepare(launch->context, launch->function, launch->ticket);
 }
 
-static CUresult end(struct launch *launch, CUresult result)
+static CUresult end(struct checked_launch *launch, CUresult result)
 {
     ticket_current = NULL;
     struct context *context = launch->context;
@@ -76,14 +76,14 @@ static CUresult end(struct launch *launch, CUresult result)
 
 WRAP_STREAMED(cuLaunchKernel, _ptsz, (SHAPE_PARAMETERS, void **extra), (SHAPE_ARGUMENTS, extra))
 {
-    struct launch launch = {.call = "cuLaunchKernel", SHAPE_MEMBERS, .extra = extra};
+    struct checked_launch launch = {.call = "cuLaunchKernel", SHAPE_MEMBERS, .extra = extra};
     begin(&launch);
     return end(&launch, real(SHAPE_ARGUMENTS, extra));
 }
 
 WRAP_STREAMED(cuLaunchCooperativeKernel, _ptsz, (SHAPE_PARAMETERS), (SHAPE_ARGUMENTS))
 {
-    struct launch launch = {.call = "cuLaunchCooperativeKernel", SHAPE_MEMBERS};
+    struct checked_launch launch = {.call = "cuLaunchCooperativeKernel", SHAPE_MEMBERS};
     begin(&launch);
     return end(&launch, real(SHAPE_ARGUMENTS));
 }
@@ -94,20 +94,38 @@ WRAP_STREAMED(cuLaunchKernelEx, _ptsz,
 {
     if (!shape)
         return real(shape, function, arguments, extra);
-    struct launch launch = {.call = "cuLaunchKernelEx",
-                            .function = function,
-                            .grid = {shape->gridDimX, shape->gridDimY, shape->gridDimZ},
-                            .block = {shape->blockDimX, shape->blockDimY, shape->blockDimZ},
-                            .arguments = arguments,
-                            .extra = extra,
-                            .stream = driver_stream(shape->hStream, per_thread)};
+    struct checked_launch launch = {.call = "cuLaunchKernelEx",
+                                    .function = function,
+                                    .grid = {shape->gridDimX, shape->gridDimY, shape->gridDimZ},
+                                    .block = {shape->blockDimX, shape->blockDimY, shape->blockDimZ},
+                                    .arguments = arguments,
+                                    .extra = extra,
+                                    .stream = driver_stream(shape->hStream, per_thread)};
     begin(&launch);
     return end(&launch, real(shape, function, arguments, extra));
 }
 
 WRAP_STREAMED(cuGraphLaunch, _ptsz, (CUgraphExec graph, CUstream stream), (graph, stream))
 {
-    struct launch launch = {.call = "cuGraphLaunch", .stream = driver_stream(stream, per_thread)};
+    struct checked_launch launch = {.call = "cuGraphLaunch",
+                                    .stream = driver_stream(stream, per_thread)};
     begin(&launch);
     return end(&launch, real(graph, stream));
 }
+
+/* The launches of CUDA 2 have their block and their arguments set beforehand, out of our sight. */
+#define PRESET_LAUNCH(symbol, parameters, arguments, width, height, on_stream)                     \
+    EXPORT CUresult symbol parameters                                                              \
+    {                                                                                              \
+        if (!driver.symbol)                                                                        \
+            return CUDA_ERROR_NOT_INITIALIZED;                                                     \
+        struct checked_launch launch = {                                                           \
+            .call = #symbol, function, .grid = {width, height, 1}, .stream = (on_stream)};         \
+        begin(&launch);                                                                            \
+        return end(&launch, driver.symbol arguments);                                              \
+    }
+
+PRESET_LAUNCH(cuLaunch, (CUfunction function), (function), 1, 1, NULL)
+PRESET_LAUNCH(cuLaunchGrid, (CUfunction function, int x, int y), (function, x, y), x, y, NULL)
+PRESET_LAUNCH(cuLaunchGridAsync, (CUfunction function, int x, int y, CUstream stream),
+              (function, x, y, stream), x, y, stream)

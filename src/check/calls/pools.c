@@ -67,13 +67,13 @@ static void note_graph_memory(uint64_t address, uint64_t size)
     allocator_note(BLOCK_GRAPH, address, end - address);
 }
 
-struct extent {
+struct pool_extent {
     uint64_t address, size;
 };
 
 static void mark_unwritten(void *argument)
 {
-    struct extent *extent = argument;
+    struct pool_extent *extent = argument;
     shadow_clear(extent->address, extent->size);
     free(extent);
 }
@@ -85,10 +85,10 @@ static bool queue_unwritten(const struct block *block, CUstream stream)
         return guard_queue_fill(block, block->tracked, stream);
     if (!block->tracked)
         return true;
-    struct extent *extent = malloc(sizeof *extent);
+    struct pool_extent *extent = malloc(sizeof *extent);
     if (!extent)
         return false;
-    *extent = (struct extent){block->address, block->size};
+    *extent = (struct pool_extent){block->address, block->size};
     if (!DRIVER(cuLaunchHostFunc, stream, mark_unwritten, extent))
         return true;
     free(extent);

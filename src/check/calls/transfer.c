@@ -8,25 +8,21 @@
 #include "check/guard.h"
 #include "check/trace.h"
 
-/* From a side's first byte to past its last, or UINT64_MAX where that does not fit. */
-static uint64_t reach_of(const struct transfer *transfer, const struct side *side)
+/* Neither an array nor a memset's value. */
+static bool is_linear(const struct place *side)
 {
-    unsigned __int128 rows = (unsigned __int128)(transfer->height - 1) * side->row_pitch;
-    unsigned __int128 slices = (unsigned __int128)(transfer->depth - 1) * side->slice_pitch;
-    if (rows >> 64 || slices >> 64 || (rows + slices + transfer->width) >> 64)
-        return UINT64_MAX;
-    return rows + slices + transfer->width;
+    return side->type == CU_MEMORYTYPE_HOST || side->type == CU_MEMORYTYPE_DEVICE ||
+           side->type == CU_MEMORYTYPE_UNIFIED;
 }
 
-static uint64_t row_address(const struct transfer *transfer, const struct side *side, uint64_t row)
+static uint64_t row_address(const struct transfer *transfer, const struct place *side, uint64_t row)
 {
-    return side->address + row / transfer->height * side->slice_pitch +
-           row % transfer->height * side->row_pitch;
+    return box_row(side, row % transfer->extent.height, row / transfer->extent.height);
 }
 
 static uint64_t row_count(const struct transfer *transfer)
 {
-    return transfer->height * transfer->depth;
+    return transfer->extent.height * transfer->extent.depth;
 }
 
 static void report(const struct transfer *transfer, unsigned operation, uint64_t address,
@@ -53,31 +49,34 @@ static uint64_t room_from(struct block block, uint64_t address, uint64_t wanted)
     return end - address;
 }
 
-static void check_rows(const struct transfer *transfer, const struct side *side, unsigned operation)
+static void check_rows(const struct transfer *transfer, const struct place *side,
+                       unsigned operation)
 {
     const struct kerf_table *table = transfer->ticket->table;
-    uint64_t reach = reach_of(transfer, side);
-    if (kerf_table_permitted(table, side->address, reach, operation) == reach)
+    uint64_t reach = box_reach(side, transfer->extent);
+    if (kerf_table_permitted(table, box_start(side), reach, operation) == reach)
         return;
     /* Rows that overlap are the driver's to refuse. */
     for (uint64_t row = 0; row < min_u64(row_count(transfer), reach); row++) {
         uint64_t address = row_address(transfer, side, row);
-        if (kerf_table_permitted(table, address, transfer->width, operation) < transfer->width) {
-            report(transfer, operation, address, transfer->width, false);
+        if (kerf_table_permitted(table, address, transfer->extent.width, operation) <
+            transfer->extent.width) {
+            report(transfer, operation, address, transfer->extent.width, false);
             return;
         }
     }
 }
 
-static CUresult check_side(const struct transfer *transfer, const struct side *side,
+static CUresult check_side(const struct transfer *transfer, const struct place *side,
                            unsigned operation)
 {
     struct block block;
-    if (side->kind == SIDE_NONE)
+    if (!is_linear(side))
         return CUDA_SUCCESS;
-    uint64_t address = side->address, reach = reach_of(transfer, side);
+    uint64_t address = box_start(side), reach = box_reach(side, transfer->extent);
     if (!blocks_find(LEVEL_ALLOCATION, address, &block) || (block.died && !block.quarantined)) {
-        if (side->kind == SIDE_DEVICE && kerf_ranges_on_device(checker.ranges, address) != 1)
+        if (side->type == CU_MEMORYTYPE_DEVICE &&
+            kerf_ranges_on_device(checker.ranges, address) != 1)
             report(transfer, operation, address, reach, true);
         return CUDA_SUCCESS;
     }
@@ -99,7 +98,7 @@ static CUresult check_side(const struct transfer *transfer, const struct side *s
 CUresult transfer_begin(struct transfer *transfer)
 {
     transfer->start_ns = trace_now();
-    if (!transfer->width || !transfer->height || !transfer->depth)
+    if (!box_volume(transfer->extent))
         return CUDA_SUCCESS;
     ticket_current = transfer->ticket =
         ticket_new(transfer->call, kerf_ranges_merge(checker.ranges));
@@ -151,10 +150,10 @@ static void inspect(const struct inspection *inspection)
         const uint8_t *bytes = (const uint8_t *)row_address(transfer, &transfer->to, row);
         size_t offset;
         size_t size =
-            guard_find_pattern(bytes, from, transfer->width, inspection->untouched, &offset);
+            guard_find_pattern(bytes, from, transfer->extent.width, inspection->untouched, &offset);
         if (size) {
             transfer_report_unwritten(transfer->ticket, from + offset, size,
-                                      offset && looks_padded(bytes, from, transfer->width));
+                                      offset && looks_padded(bytes, from, transfer->extent.width));
             return;
         }
     }
@@ -185,11 +184,14 @@ static void queue_inspection(const struct inspection *inspection)
 static void look_for_pattern(const struct transfer *transfer)
 {
     struct block from, to;
-    if (transfer->to.kind != SIDE_ANY || transfer->from.kind == SIDE_NONE ||
-        !blocks_find(LEVEL_ALLOCATION, transfer->from.address, &from) || from.died || !from.tracked)
+    if (!is_linear(&transfer->to) || transfer->to.type == CU_MEMORYTYPE_DEVICE ||
+        !is_linear(&transfer->from) ||
+        !blocks_find(LEVEL_ALLOCATION, box_start(&transfer->from), &from) || from.died ||
+        !from.tracked)
         return;
-    bool known = blocks_find(LEVEL_ALLOCATION, transfer->to.address, &to) && !to.died;
-    if (known ? !block_is_host(&to) : kerf_ranges_on_device(checker.ranges, transfer->to.address))
+    bool known = blocks_find(LEVEL_ALLOCATION, box_start(&transfer->to), &to) && !to.died;
+    if (known ? !block_is_host(&to)
+              : kerf_ranges_on_device(checker.ranges, box_start(&transfer->to)))
         return;
     if (transfer->is_async && driver_is_capturing(transfer->stream))
         return;
@@ -207,11 +209,12 @@ CUresult transfer_end(struct transfer *transfer, CUresult result)
     if (!transfer->ticket)
         return result;
     if (!result) {
-        bool names_source = transfer->to.kind != SIDE_DEVICE && transfer->from.kind == SIDE_DEVICE;
+        bool names_source = transfer->to.type != CU_MEMORYTYPE_DEVICE &&
+                            transfer->from.type == CU_MEMORYTYPE_DEVICE;
         trace_slice(&(struct trace_slice){
             transfer->is_memset ? "memset" : "copy", transfer->ticket->call, transfer->start_ns,
-            .address = names_source ? transfer->from.address : transfer->to.address,
-            .bytes = transfer->width * row_count(transfer)});
+            .address = names_source ? box_start(&transfer->from) : box_start(&transfer->to),
+            .bytes = transfer->extent.width * row_count(transfer)});
     }
     if (!checker_is_exact()) {
         if (!transfer->is_async)

@@ -3,24 +3,12 @@
 #define KERF_CHECK_CALLS_TRANSFER_H
 
 #include "check/ticket.h"
-
-enum side_kind {
-    /* An array, or a memset's value. */
-    SIDE_NONE,
-    SIDE_DEVICE,
-    /* Host memory, or an address that the driver is left to place. */
-    SIDE_ANY,
-};
-
-struct side {
-    enum side_kind kind;
-    uint64_t address;
-    uint64_t row_pitch, slice_pitch;
-};
+#include "cuda/box.h"
 
 struct transfer {
-    struct side to, from;
-    uint64_t width, height, depth;
+    /* A memset's source is all zero. */
+    struct place to, from;
+    struct extent extent;
     bool is_memset;
 
     /* Set by the wrapper. */

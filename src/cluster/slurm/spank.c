@@ -19,6 +19,7 @@ SPANK_PLUGIN(kerf, 1)
 #pragma GCC visibility pop
 
 #include "base/whole_file.h"
+#include "cuda/visible.h"
 #include "share/settings/settings_write.h"
 #include "share/settings/tenancy.h"
 
@@ -93,11 +94,8 @@ static void name_file(spank_t spank, const struct options *options, char path[PA
 static unsigned count_devices(spank_t spank)
 {
     char list[VALUE_MAX] = "";
-    unsigned count = 1;
-    spank_getenv(spank, "CUDA_VISIBLE_DEVICES", list, sizeof list);
-    for (const char *at = list; *at; at++)
-        count += *at == ',';
-    return count;
+    spank_getenv(spank, VISIBLE_VARIABLE, list, sizeof list);
+    return visible_word_count(list);
 }
 
 static int set_share(spank_t spank, struct options *options, unsigned long shards,

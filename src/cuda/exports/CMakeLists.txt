@@ -1,5 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
 set_source_files_properties(${KERF_GENERATED}/cuda/exports.c PROPERTIES GENERATED TRUE)
-add_library(cuda_exports OBJECT ${sources} ${KERF_GENERATED}/cuda/exports.c)
-kerf_uses(cuda_exports cuda)
-kerf_names_symbols(cuda_exports)
+add_library(cuda_exports OBJECT errors.c lookup.c older.c unsupported.c
+  ${KERF_GENERATED}/cuda/exports.c)
+add_library(cuda_composed OBJECT composed.c)
+foreach(target cuda_exports cuda_composed)
+  kerf_uses(${target} cuda)
+  kerf_names_symbols(${target})
+endforeach()

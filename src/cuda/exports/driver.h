@@ -4,14 +4,14 @@
  * A driver defines each call that it serves under its own name, as cuda.h declares it. Generated
  * weak definitions stand in for the rest: they name the call once on stderr and return
  * CUDA_ERROR_NOT_SUPPORTED. This folder supplies cuGetProcAddress, cuGetErrorName,
- * cuGetErrorString, cuGetExportTable, cuDriverGetVersion, and the per-thread-stream variants.
+ * cuGetErrorString, cuGetExportTable, cuDriverGetVersion, the per-thread-stream variants, and the
+ * older versions of each call, so a driver defines only the newest.
  */
 #ifndef KERF_CUDA_EXPORTS_DRIVER_H
 #define KERF_CUDA_EXPORTS_DRIVER_H
 
 #include <stdbool.h>
 
-#define CUDA_ENABLE_DEPRECATED
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #pragma GCC visibility pop

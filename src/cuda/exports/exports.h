@@ -2,6 +2,8 @@
 #ifndef KERF_CUDA_EXPORTS_EXPORTS_H
 #define KERF_CUDA_EXPORTS_EXPORTS_H
 
+#include <cuda/older.h>
+
 #include "base/macros.h"
 #include "cuda/exports/driver.h"
 
@@ -13,6 +15,12 @@
     CUresult result = call;                                                                        \
     api_per_thread_stream = outer;                                                                 \
     return result
+
+#define OLDER_DECLARATION(symbol) __typeof__(symbol) older_##symbol;
+CUDA_OLDER_BY_HAND(OLDER_DECLARATION)
+
+/* What a call with 32-bit device addresses answers. `symbol` is a literal. */
+CUresult api_narrow(const char *symbol);
 
 struct api_export {
     const char *name;

@@ -1,5 +1,5 @@
 /* Saying no. */
-#include "cuda/exports/driver.h"
+#include "cuda/exports/exports.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -26,6 +26,14 @@ CUresult api_unsupported(const char *what)
         diag("%s is not supported on this device; it needs NVIDIA's driver (--device native)",
              what);
     return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+/* NVIDIA's driver gives this error too, for any context that a newer call has made. */
+CUresult api_narrow(const char *symbol)
+{
+    if (first_time(symbol))
+        diag("%s has 32-bit device addresses, which no context has; call %s_v2", symbol, symbol);
+    return CUDA_ERROR_INVALID_CONTEXT;
 }
 
 /* NVIDIA's compilers look for a table too, and work as well without it. */

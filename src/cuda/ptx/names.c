@@ -2,19 +2,17 @@
 
 #include <errno.h>
 
+#include "base/hash.h"
+
 struct entry {
     struct entry *older; /* with the same hash */
     struct ptx_text name;
     void *value;
 };
 
-/* FNV-1a, but never 0, which a map cannot hold. */
 static uint64_t hash(struct ptx_text name)
 {
-    uint64_t sum = UINT64_C(0xcbf29ce484222325);
-    for (uint32_t i = 0; i < name.length; i++)
-        sum = (sum ^ (unsigned char)name.start[i]) * UINT64_C(0x100000001b3);
-    return sum ? sum : 1;
+    return hash_bytes(0, name.start, name.length);
 }
 
 int names_add(struct names *names, struct ptx_text name, void *value)

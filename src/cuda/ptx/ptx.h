@@ -96,7 +96,6 @@ enum ptx_kind {
     PTX_KIND_PAIR,
 };
 
-const char *ptx_type_name(enum ptx_type type);
 unsigned ptx_type_bits(enum ptx_type type);
 enum ptx_kind ptx_type_kind(enum ptx_type type);
 

@@ -17,11 +17,6 @@ static const char *const spaces[] = {
     [PTX_REG] = "reg",
 };
 
-const char *ptx_type_name(enum ptx_type type)
-{
-    return types[type].name;
-}
-
 unsigned ptx_type_bits(enum ptx_type type)
 {
     return types[type].bits;

@@ -1,4 +1,4 @@
-kerf_library(blas_task SOURCES task.c LIBS base)
+kerf_library(blas_task SOURCES task.c LIBS cuda)
 file(GLOB sources CONFIGURE_DEPENDS device/*.c)
 kerf_library(blas_device SOURCES ${sources} LIBS blas_task m)
 file(GLOB sources CONFIGURE_DEPENDS front/*.c)

@@ -5,7 +5,6 @@
 #ifndef KERF_LIBS_RUNTIME_ABI_H
 #define KERF_LIBS_RUNTIME_ABI_H
 
-#define CUDA_ENABLE_DEPRECATED
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 

@@ -1,54 +1,49 @@
 #include "libs/runtime/array.h"
 
+#include "cuda/array.h"
+
 #define KIND(name) cudaChannelFormatKind##name
 #define FORMAT(name) CU_AD_FORMAT_##name
-#define BLOCK_SPAN 4
 
 static const struct format {
     enum cudaChannelFormatKind kind;
     CUarray_format format;
-    /* Of each channel. */
-    int bits;
-    /* 0 where the format takes 1, 2 or 4. */
-    unsigned channels;
-    /* Of a compressed block, else 0. */
-    unsigned block_bytes;
 } formats[] = {
-    {KIND(Unsigned), FORMAT(UNSIGNED_INT8), 8, 0, 0},
-    {KIND(Unsigned), FORMAT(UNSIGNED_INT16), 16, 0, 0},
-    {KIND(Unsigned), FORMAT(UNSIGNED_INT32), 32, 0, 0},
-    {KIND(Signed), FORMAT(SIGNED_INT8), 8, 0, 0},
-    {KIND(Signed), FORMAT(SIGNED_INT16), 16, 0, 0},
-    {KIND(Signed), FORMAT(SIGNED_INT32), 32, 0, 0},
-    {KIND(Float), FORMAT(HALF), 16, 0, 0},
-    {KIND(Float), FORMAT(FLOAT), 32, 0, 0},
-    {KIND(NV12), FORMAT(NV12), 8, 3, 0},
-    {KIND(UnsignedNormalized8X1), FORMAT(UNORM_INT8X1), 8, 1, 0},
-    {KIND(UnsignedNormalized8X2), FORMAT(UNORM_INT8X2), 8, 2, 0},
-    {KIND(UnsignedNormalized8X4), FORMAT(UNORM_INT8X4), 8, 4, 0},
-    {KIND(UnsignedNormalized16X1), FORMAT(UNORM_INT16X1), 16, 1, 0},
-    {KIND(UnsignedNormalized16X2), FORMAT(UNORM_INT16X2), 16, 2, 0},
-    {KIND(UnsignedNormalized16X4), FORMAT(UNORM_INT16X4), 16, 4, 0},
-    {KIND(SignedNormalized8X1), FORMAT(SNORM_INT8X1), 8, 1, 0},
-    {KIND(SignedNormalized8X2), FORMAT(SNORM_INT8X2), 8, 2, 0},
-    {KIND(SignedNormalized8X4), FORMAT(SNORM_INT8X4), 8, 4, 0},
-    {KIND(SignedNormalized16X1), FORMAT(SNORM_INT16X1), 16, 1, 0},
-    {KIND(SignedNormalized16X2), FORMAT(SNORM_INT16X2), 16, 2, 0},
-    {KIND(SignedNormalized16X4), FORMAT(SNORM_INT16X4), 16, 4, 0},
-    {KIND(UnsignedBlockCompressed1), FORMAT(BC1_UNORM), 8, 4, 8},
-    {KIND(UnsignedBlockCompressed1SRGB), FORMAT(BC1_UNORM_SRGB), 8, 4, 8},
-    {KIND(UnsignedBlockCompressed2), FORMAT(BC2_UNORM), 8, 4, 16},
-    {KIND(UnsignedBlockCompressed2SRGB), FORMAT(BC2_UNORM_SRGB), 8, 4, 16},
-    {KIND(UnsignedBlockCompressed3), FORMAT(BC3_UNORM), 8, 4, 16},
-    {KIND(UnsignedBlockCompressed3SRGB), FORMAT(BC3_UNORM_SRGB), 8, 4, 16},
-    {KIND(UnsignedBlockCompressed4), FORMAT(BC4_UNORM), 8, 1, 8},
-    {KIND(SignedBlockCompressed4), FORMAT(BC4_SNORM), 8, 1, 8},
-    {KIND(UnsignedBlockCompressed5), FORMAT(BC5_UNORM), 8, 2, 16},
-    {KIND(SignedBlockCompressed5), FORMAT(BC5_SNORM), 8, 2, 16},
-    {KIND(UnsignedBlockCompressed6H), FORMAT(BC6H_UF16), 16, 3, 16},
-    {KIND(SignedBlockCompressed6H), FORMAT(BC6H_SF16), 16, 3, 16},
-    {KIND(UnsignedBlockCompressed7), FORMAT(BC7_UNORM), 8, 4, 16},
-    {KIND(UnsignedBlockCompressed7SRGB), FORMAT(BC7_UNORM_SRGB), 8, 4, 16},
+    {KIND(Unsigned), FORMAT(UNSIGNED_INT8)},
+    {KIND(Unsigned), FORMAT(UNSIGNED_INT16)},
+    {KIND(Unsigned), FORMAT(UNSIGNED_INT32)},
+    {KIND(Signed), FORMAT(SIGNED_INT8)},
+    {KIND(Signed), FORMAT(SIGNED_INT16)},
+    {KIND(Signed), FORMAT(SIGNED_INT32)},
+    {KIND(Float), FORMAT(HALF)},
+    {KIND(Float), FORMAT(FLOAT)},
+    {KIND(NV12), FORMAT(NV12)},
+    {KIND(UnsignedNormalized8X1), FORMAT(UNORM_INT8X1)},
+    {KIND(UnsignedNormalized8X2), FORMAT(UNORM_INT8X2)},
+    {KIND(UnsignedNormalized8X4), FORMAT(UNORM_INT8X4)},
+    {KIND(UnsignedNormalized16X1), FORMAT(UNORM_INT16X1)},
+    {KIND(UnsignedNormalized16X2), FORMAT(UNORM_INT16X2)},
+    {KIND(UnsignedNormalized16X4), FORMAT(UNORM_INT16X4)},
+    {KIND(SignedNormalized8X1), FORMAT(SNORM_INT8X1)},
+    {KIND(SignedNormalized8X2), FORMAT(SNORM_INT8X2)},
+    {KIND(SignedNormalized8X4), FORMAT(SNORM_INT8X4)},
+    {KIND(SignedNormalized16X1), FORMAT(SNORM_INT16X1)},
+    {KIND(SignedNormalized16X2), FORMAT(SNORM_INT16X2)},
+    {KIND(SignedNormalized16X4), FORMAT(SNORM_INT16X4)},
+    {KIND(UnsignedBlockCompressed1), FORMAT(BC1_UNORM)},
+    {KIND(UnsignedBlockCompressed1SRGB), FORMAT(BC1_UNORM_SRGB)},
+    {KIND(UnsignedBlockCompressed2), FORMAT(BC2_UNORM)},
+    {KIND(UnsignedBlockCompressed2SRGB), FORMAT(BC2_UNORM_SRGB)},
+    {KIND(UnsignedBlockCompressed3), FORMAT(BC3_UNORM)},
+    {KIND(UnsignedBlockCompressed3SRGB), FORMAT(BC3_UNORM_SRGB)},
+    {KIND(UnsignedBlockCompressed4), FORMAT(BC4_UNORM)},
+    {KIND(SignedBlockCompressed4), FORMAT(BC4_SNORM)},
+    {KIND(UnsignedBlockCompressed5), FORMAT(BC5_UNORM)},
+    {KIND(SignedBlockCompressed5), FORMAT(BC5_SNORM)},
+    {KIND(UnsignedBlockCompressed6H), FORMAT(BC6H_UF16)},
+    {KIND(SignedBlockCompressed6H), FORMAT(BC6H_SF16)},
+    {KIND(UnsignedBlockCompressed7), FORMAT(BC7_UNORM)},
+    {KIND(UnsignedBlockCompressed7SRGB), FORMAT(BC7_UNORM_SRGB)},
 };
 
 static const struct format *find_format(CUarray_format format)
@@ -84,8 +79,9 @@ cudaError_t channel_to_driver(const struct cudaChannelFormatDesc *channel, CUarr
         return cudaErrorInvalidValue;
     *channels = count_channels(channel);
     for (const struct format *row = formats; row < formats + ARRAY_SIZE(formats); row++) {
-        bool allowed = row->channels ? *channels == row->channels : *channels && *channels != 3;
-        if (allowed && row->kind == channel->f && row->bits == channel->x) {
+        const struct array_format *known = array_format_of(row->format);
+        bool allowed = known->channels ? *channels == known->channels : *channels && *channels != 3;
+        if (allowed && row->kind == channel->f && (int)known->channel_bits == channel->x) {
             *format = row->format;
             return cudaSuccess;
         }
@@ -99,8 +95,9 @@ cudaError_t channel_from_driver(CUarray_format format, unsigned channels,
     const struct format *row = find_format(format);
     if (!row)
         return cudaErrorInvalidChannelDescriptor;
-    *channel = channel_make(row->bits, channels > 1 ? row->bits : 0, channels > 2 ? row->bits : 0,
-                            channels > 3 ? row->bits : 0, row->kind);
+    int bits = (int)array_format_of(format)->channel_bits;
+    *channel = channel_make(bits, channels > 1 ? bits : 0, channels > 2 ? bits : 0,
+                            channels > 3 ? bits : 0, row->kind);
     return cudaSuccess;
 }
 
@@ -155,16 +152,19 @@ cudaError_t array_shape(CUarray array, struct array_shape *shape)
 {
     CUDA_ARRAY3D_DESCRIPTOR descriptor;
     TRY(DRIVER(cuArray3DGetDescriptor, &descriptor, array));
-    const struct format *row = find_format(descriptor.Format);
-    if (!row)
+    const struct array_format *format = array_format_of(descriptor.Format);
+    if (!format)
         return cudaErrorInvalidChannelDescriptor;
-
-    size_t span = row->block_bytes ? BLOCK_SPAN : 1;
-    size_t bytes = row->block_bytes ? row->block_bytes : row->bits / 8 * descriptor.NumChannels;
+    /* A copy counts video in samples, whatever its planes take together. */
+    bool in_samples = format->kind == ARRAY_VIDEO;
+    size_t span = format->kind == ARRAY_COMPRESSED ? format->tile : 1;
+    size_t bytes = format->texel_bits && !in_samples
+                       ? format->texel_bits * span * span / 8
+                       : (format->channel_bits + 7) / 8 * descriptor.NumChannels;
     *shape = (struct array_shape){
         .element = {.bytes = bytes, .span = span},
         .row_bytes = align_up(descriptor.Width, span) / span * bytes,
-        .rows = max_u64(1, align_up(descriptor.Height, span) / span),
+        .rows = array_extent(&descriptor).height,
     };
     return cudaSuccess;
 }

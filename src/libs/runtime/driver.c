@@ -19,44 +19,29 @@ static CUresult missing_call(void)
     return CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER;
 }
 
-static void *find(void *library, const char *name)
-{
-    void *function = dlsym(library, name);
-    return function ? function : (void *)missing_call;
-}
-
-static void *find_per_thread(void *library, const char *name)
-{
-    char variant[64];
-    snprintf(variant, sizeof variant, "%s_ptds", name);
-    return find(library, variant);
-}
+// clang-format off
+#define BLOCKING_CALLS(X)                                                                          \
+    X(cuMemcpy) X(cuMemcpyHtoD_v2) X(cuMemcpyDtoH_v2) X(cuMemcpyDtoD_v2) X(cuMemcpy3D_v2)          \
+    X(cuMemcpy3DPeer) X(cuMemsetD8_v2) X(cuMemsetD2D8_v2)
+// clang-format on
+#define PER_THREAD_NAME(symbol) #symbol "_ptds",
+#define USE_PER_THREAD(symbol) driver_per_thread.symbol = per_thread.symbol;
 
 static void load(void)
 {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    if (!library) {
+    static const char *const names[] = {RUNTIME_DRIVER_CALLS(CUDA_NAME) NULL};
+    static const char *const per_thread_names[] = {BLOCKING_CALLS(PER_THREAD_NAME) NULL};
+    struct {
+        BLOCKING_CALLS(CUDA_MEMBER)
+    } per_thread;
+    loaded = cuda_open(CUDA_DRIVER, names, &driver, missing_call) &&
+             cuda_open(CUDA_DRIVER, per_thread_names, &per_thread, missing_call);
+    if (!loaded) {
         diag("no CUDA driver: %s; start the program with `kerf run`", dlerror());
         return;
     }
-
-#define FIND(name) driver.name = find(library, #name);
-    RUNTIME_DRIVER_CALLS(FIND)
-
     driver_per_thread = driver;
-#define FIND_PER_THREAD(name) driver_per_thread.name = find_per_thread(library, #name)
-    FIND_PER_THREAD(cuMemcpy);
-    FIND_PER_THREAD(cuMemcpyHtoD_v2);
-    FIND_PER_THREAD(cuMemcpyDtoH_v2);
-    FIND_PER_THREAD(cuMemcpyDtoD_v2);
-    FIND_PER_THREAD(cuMemcpy3D_v2);
-    FIND_PER_THREAD(cuMemcpy3DPeer);
-    FIND_PER_THREAD(cuMemsetD8_v2);
-    FIND_PER_THREAD(cuMemsetD2D8_v2);
-
-    /* A call that the driver lacks must not show in the program's next dlerror. */
-    dlerror();
-    loaded = true;
+    BLOCKING_CALLS(USE_PER_THREAD)
 }
 
 static bool driver_load(void)

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/macros.h"
+#include "cuda/open.h"
 #include "libs/runtime/abi.h"
 #include "libs/runtime/lists.h"
 
@@ -23,9 +24,7 @@ static inline bool runtime_is_12(void)
 }
 
 struct driver {
-#define MEMBER(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses): a declaration
-    RUNTIME_DRIVER_CALLS(MEMBER)
-#undef MEMBER
+    RUNTIME_DRIVER_CALLS(CUDA_MEMBER)
 };
 
 /*

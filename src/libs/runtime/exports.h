@@ -6,7 +6,6 @@
 
 #include "base/diag.h"
 #include "libs/runtime/array.h"
-#include "libs/runtime/box.h"
 #include "libs/runtime/context.h"
 #include "libs/runtime/copy.h"
 #include "libs/runtime/driver.h"
@@ -17,6 +16,7 @@
 #include "libs/runtime/memory.h"
 #include "libs/runtime/properties.h"
 #include "libs/runtime/registry.h"
+#include "libs/runtime/shaped.h"
 #include "libs/runtime/texture.h"
 
 #endif

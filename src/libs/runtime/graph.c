@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "libs/runtime/box.h"
 #include "libs/runtime/context.h"
 #include "libs/runtime/kernel.h"
 #include "libs/runtime/registry.h"
+#include "libs/runtime/shaped.h"
 
 static cudaError_t kernel_to_driver(const struct cudaKernelNodeParams *given,
                                     CUDA_KERNEL_NODE_PARAMS *kernel)
@@ -58,7 +58,7 @@ cudaError_t graph_get_kernel(CUgraphNode node, struct cudaKernelNodeParams *desc
 cudaError_t graph_put_copy(struct node_target target, const struct cudaMemcpy3DParms *given)
 {
     CUDA_MEMCPY3D copy;
-    TRY(box_to_driver(given, &copy));
+    TRY(shaped_to_driver(given, &copy));
     if (target.kind == TARGET_NEW)
         return DRIVER(cuGraphAddMemcpyNode, target.added, target.graph, target.dependencies,
                       target.count, &copy, context_current());
@@ -96,7 +96,7 @@ cudaError_t graph_get_copy(CUgraphNode node, struct cudaMemcpy3DParms *described
 {
     CUDA_MEMCPY3D copy;
     TRY(DRIVER(cuGraphMemcpyNodeGetParams, node, &copy));
-    return box_from_driver(&copy, described);
+    return shaped_from_driver(&copy, described);
 }
 
 /* Each API's two versions of a kernel's parameters differ only in name. */
@@ -122,7 +122,7 @@ static cudaError_t node_to_driver(const struct cudaGraphNodeParams *given, CUgra
         return kernel_v2_to_driver(&given->kernel, &out->kernel);
     case cudaGraphNodeTypeMemcpy:
         out->memcpy.copyCtx = context_current();
-        return box_to_driver(&given->memcpy.copyParams, &out->memcpy.copyParams);
+        return shaped_to_driver(&given->memcpy.copyParams, &out->memcpy.copyParams);
     case cudaGraphNodeTypeMemset:
         out->memset.ctx = context_current();
         return cudaSuccess;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "remote/calls/box.h"
+#include "cuda/box.h"
 #include "remote/wire/protocol.h"
 
 /* What one message may make its reader allocate. */
@@ -46,7 +46,7 @@ static void *allocate(struct codec *codec, size_t size)
 
 void *codec_alloc(struct codec *codec, uint64_t count, size_t item_size)
 {
-    if (box_times(count, item_size) > CODEC_LIST_MAX)
+    if (size_multiply(count, item_size) > CODEC_LIST_MAX)
         codec_fail(codec, CUDA_ERROR_INVALID_VALUE);
     return codec->result ? NULL : allocate(codec, count * item_size);
 }
@@ -92,7 +92,7 @@ bool codec_present(struct codec *codec, bool present)
 
 size_t codec_list(struct codec *codec, const void *items, uint64_t count, size_t item_size)
 {
-    if (count && (!items || box_times(count, item_size) > CODEC_LIST_MAX))
+    if (count && (!items || size_multiply(count, item_size) > CODEC_LIST_MAX))
         codec_fail(codec, CUDA_ERROR_INVALID_VALUE);
     return codec->result ? 0 : count;
 }

@@ -30,6 +30,12 @@ enum call_flag {
     CALL_ALWAYS = 1 << 6,
     /* It makes or ends an object. */
     CALL_EFFECTS = 1 << 7,
+    CALL_CAPTURABLE = 1 << 8,
+    CALL_HOLDS = 1 << 9,
+    CALL_REPLAYS = 1 << 10,
+    CALL_RELIMITS = 1 << 11,
+    CALL_DRAINS = 1 << 12,
+    CALL_OPENS = 1 << 13,
 };
 
 enum handle_role {
@@ -64,13 +70,13 @@ struct codec {
     size_t allocated;
     /* Most messages, and most of what they allocate, fit here. */
     size_t scratch_used;
-    uint8_t room[256];
-    _Alignas(16) uint8_t scratch[256];
+    _Alignas(16) uint8_t scratch[512];
+    uint8_t room[4 * KIB + 256];
 };
 
 static inline void codec_init(struct codec *codec, const struct codec_side *side)
 {
-    memset(codec, 0, offsetof(struct codec, room));
+    memset(codec, 0, offsetof(struct codec, scratch));
     codec->side = side;
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "cuda/arguments.h"
+
 struct kernel *kernel_new(const char *name, uint32_t parameter_count)
 {
     size_t size = sizeof(struct kernel) + parameter_count * sizeof(struct kernel_parameter);
@@ -60,33 +62,12 @@ struct kernel *kernel_read(struct codec *codec)
     return NULL;
 }
 
-static CUresult read_extra(void **extra, struct blob *packed)
-{
-    const size_t *size = NULL;
-    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
-            packed->bytes = extra[1];
-        else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE)
-            size = extra[1];
-        else
-            return CUDA_ERROR_INVALID_VALUE;
-    }
-    packed->size = size && packed->bytes ? *size : 0;
-    return CUDA_SUCCESS;
-}
-
 CUresult kernel_pack(const struct kernel *kernel, void **parameters, void **extra, uint8_t *packed)
 {
     if (parameters && extra)
         return CUDA_ERROR_INVALID_VALUE;
-    if (extra) {
-        struct blob given = {0};
-        if (read_extra(extra, &given) || given.size < kernel->arguments_size)
-            return CUDA_ERROR_INVALID_VALUE;
-        if (given.size)
-            memcpy(packed, given.bytes, kernel->arguments_size);
-        return CUDA_SUCCESS;
-    }
+    if (extra)
+        return arguments_copy_extra(extra, packed, kernel->arguments_size);
     memset(packed, 0, kernel->arguments_size);
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         struct kernel_parameter parameter = kernel->parameters[i];

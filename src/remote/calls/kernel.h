@@ -25,16 +25,6 @@ struct kernel {
     struct kernel_parameter parameters[];
 };
 
-/*
- * A launch with no attributes as it is on the wire, up to its arguments. It is by far the commonest
- * request, so both ends take a short way with it, past the generated code.
- */
-struct __attribute__((packed)) plain_launch {
-    uint64_t context, function, stream;
-    uint32_t grid[3], block[3], shared;
-    uint32_t form, attribute_count, size;
-};
-
 /* All zero but for the name and the count. NULL where memory is short. */
 struct kernel *kernel_new(const char *name, uint32_t parameter_count);
 struct kernel *kernel_copy(const struct kernel *kernel);

@@ -2,8 +2,9 @@
 
 #include <remote/calls/structures.h>
 
-#include "remote/calls/box.h"
+#include "cuda/box.h"
 #include "remote/calls/codec.h"
+#include "remote/calls/kernel.h"
 
 void codec_place(struct codec *codec, struct place *place, struct extent extent)
 {
@@ -139,7 +140,7 @@ void codec_CUDA_MEMSET_NODE_PARAMS(struct codec *codec, CUDA_MEMSET_NODE_PARAMS 
     CODEC_VALUE(codec, params->elementSize);
     CODEC_VALUE(codec, params->width);
     CODEC_VALUE(codec, params->height);
-    uint64_t row = box_times(params->width, params->elementSize);
+    uint64_t row = size_multiply(params->width, params->elementSize);
     codec_span(codec, &params->dst, 0, box_rows(row, params->pitch, max_u64(params->height, 1)));
 }
 
@@ -176,8 +177,7 @@ void layout_copy(struct codec *codec, struct place *target, struct place *source
     codec_place(codec, source, *extent);
 }
 
-void layout_kernel_node(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params,
-                        struct blob *arguments)
+void layout_kernel_node(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params)
 {
     codec_handle(codec, KIND_FUNCTION, &params->func, HANDLE_OPT);
     codec_handle(codec, KIND_KERNEL, &params->kern, HANDLE_OPT);
@@ -189,7 +189,25 @@ void layout_kernel_node(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params,
     CODEC_VALUE(codec, params->blockDimY);
     CODEC_VALUE(codec, params->blockDimZ);
     CODEC_VALUE(codec, params->sharedMemBytes);
-    codec_blob(codec, arguments);
+    CUfunction function = params->func ? params->func : (CUfunction)params->kern;
+    struct arguments arguments = {params->kernelParams, params->extra};
+    if (!function)
+        codec_fail(codec, CUDA_ERROR_INVALID_VALUE);
+    codec_arguments(codec, &arguments, function);
+    params->kernelParams = arguments.parameters;
+}
+
+uint8_t *layout_arguments(struct codec *codec, const struct kernel *kernel,
+                          const struct arguments *arguments)
+{
+    uint32_t size = kernel->arguments_size;
+    CODEC_VALUE(codec, size);
+    uint8_t *packed = codec_advance(codec, size);
+    if (size < kernel->arguments_size)
+        codec_fail(codec, CUDA_ERROR_INVALID_VALUE);
+    if (!codec->result && codec->writing)
+        codec->result = kernel_pack(kernel, arguments->parameters, arguments->extra, packed);
+    return codec->result ? NULL : packed;
 }
 
 void layout_allocation_node(struct codec *codec, CUDA_MEM_ALLOC_NODE_PARAMS *params)

@@ -8,6 +8,7 @@
 #include "remote/calls/requests.h"
 
 struct codec;
+struct kernel;
 
 void codec_place(struct codec *codec, struct place *place, struct extent extent);
 void codec_pointer_value(struct codec *codec, struct pointer_value *value);
@@ -20,6 +21,7 @@ void codec_CUDA_MEMSET_NODE_PARAMS(struct codec *codec, CUDA_MEMSET_NODE_PARAMS 
 void codec_CUstreamBatchMemOpParams(struct codec *codec, CUstreamBatchMemOpParams *operation);
 
 /* Each end defines these for itself. */
+void codec_arguments(struct codec *codec, struct arguments *arguments, CUfunction function);
 void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *copy);
 void codec_CUDA_KERNEL_NODE_PARAMS(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params);
 void codec_CUDA_HOST_NODE_PARAMS(struct codec *codec, CUDA_HOST_NODE_PARAMS *params);
@@ -30,8 +32,10 @@ void codec_CUDA_BATCH_MEM_OP_NODE_PARAMS(struct codec *codec,
 /* What those have in common. Lists that are read come from codec_alloc. */
 void layout_copy(struct codec *codec, struct place *target, struct place *source,
                  struct extent *extent);
-void layout_kernel_node(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params,
-                        struct blob *arguments);
+void layout_kernel_node(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params);
+/* Packs the arguments if it writes. Returns where they lie in the message, or NULL on failure. */
+uint8_t *layout_arguments(struct codec *codec, const struct kernel *kernel,
+                          const struct arguments *arguments);
 void layout_allocation_node(struct codec *codec, CUDA_MEM_ALLOC_NODE_PARAMS *params);
 void layout_batch_node(struct codec *codec, CUDA_BATCH_MEM_OP_NODE_PARAMS *params);
 

@@ -1,6 +1,5 @@
 #include "remote/calls/objects.h"
 
-#include <search.h>
 #include <stdlib.h>
 
 const struct kind_rules kind_rules[KIND_COUNT] = {
@@ -84,15 +83,6 @@ struct object *objects_add(struct objects *objects, const struct object *model)
     return object;
 }
 
-/* Ranges that overlap are equal. */
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct object *a = left, *b = right;
-    if (a->start < b->start)
-        return b->start - a->start >= a->size ? -1 : 0;
-    return a->start - b->start >= b->size;
-}
-
 void objects_drop(struct objects *objects, struct object *object)
 {
     list_for_each (child, &object->children, struct object, sibling)
@@ -103,7 +93,7 @@ void objects_drop(struct objects *objects, struct object *object)
     if (object->value && objects_get_value(objects, object->kind, object->value) == object)
         map_remove(&objects->by_value, value_key(object->kind, object->value));
     if (object->size)
-        tdelete(object, &objects->ranges, compare_ranges);
+        spans_remove(&objects->ranges, object->start);
     objects->counts[object->kind]--;
     objects->captures -= object->capturing;
     free(object);
@@ -154,11 +144,7 @@ void objects_end(struct objects *objects, struct object *object)
 
 struct object *objects_overlapping(const struct objects *objects, uint64_t start, uint64_t size)
 {
-    struct object wanted;
-    wanted.start = start;
-    wanted.size = size;
-    struct object **found = tfind(&wanted, &objects->ranges, compare_ranges);
-    return found ? *found : NULL;
+    return spans_find(&objects->ranges, start, size);
 }
 
 struct object *objects_add_memory(struct objects *objects, const struct object *model)
@@ -183,7 +169,7 @@ struct object *objects_add_memory(struct objects *objects, const struct object *
     object->type = model->type;
     object->start = start;
     object->size = end - start;
-    if (tsearch(object, &objects->ranges, compare_ranges))
+    if (!spans_insert(&objects->ranges, start, object->size, object))
         return object;
     object->size = 0;
     objects_drop(objects, object);

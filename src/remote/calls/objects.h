@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "base/map.h"
+#include "base/spans.h"
 #include "remote/calls/requests.h"
 
 enum object_kind {
@@ -102,7 +103,7 @@ struct object {
 struct objects {
     struct map by_id;
     struct map by_value;
-    void *ranges;
+    struct spans ranges;
     uint64_t next_id;
     size_t counts[KIND_COUNT];
     /* How many streams have `capturing` set. */

@@ -11,6 +11,8 @@
 
 #include "cuda/symbols.h"
 
+#include "cuda/place.h"
+
 /* Raised when a layout changes. New requests need no new version. */
 #define CALLS_VERSION 1
 
@@ -63,26 +65,19 @@ struct sink {
     size_t size;
 };
 
-struct extent {
-    uint64_t width; /* in bytes */
-    uint64_t height;
-    uint64_t depth;
-};
-
-/* One side of a copy: an array, or else linear memory. */
-struct place {
-    CUarray array;
-    CUdeviceptr address;
-    uint64_t x, y, z;
-    uint64_t pitch;
-    uint64_t rows; /* in a slice */
-};
-
 struct geometry {
     uint32_t grid[3];
     uint32_t block[3];
     uint32_t shared;
 };
+
+/* A kernel's arguments in either of CUDA's two ways. They travel packed, as a blob does. */
+struct arguments {
+    void **parameters;
+    void **extra;
+};
+
+struct launch_plan;
 
 /* A part of the client's address space. */
 struct region {
@@ -114,9 +109,9 @@ struct device_figures {
     uint32_t busy_percent;
 };
 
-CUresult remote_launch(int sure, CUfunction function, CUstream stream, struct geometry geometry,
-                       uint32_t form, uint32_t attribute_count, const CUlaunchAttribute *attributes,
-                       struct blob arguments);
+CUresult remote_launch(struct launch_plan *plan, CUfunction function, CUstream stream,
+                       struct geometry geometry, uint32_t form, uint32_t attribute_count,
+                       const CUlaunchAttribute *attributes, struct arguments arguments);
 
 CUresult remote_open(uint32_t version, struct region arena, struct region window,
                      uint64_t first_handle, int *device_count);

@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 set_source_files_properties(${KERF_GENERATED}/remote/calls/send.c PROPERTIES GENERATED TRUE)
 kerf_driver(remote_driver FOLDER lib/kerf/remote SOURCES ${sources} ${KERF_GENERATED}/remote/calls/send.c
-  LIBS calls image wire base)
+  LIBS cuda_composed calls image wire base)
 kerf_names_symbols(remote_driver)
 
 kerf_nvml(remote_nvml FOLDER lib/kerf/remote SOURCES nvml/source.c LIBS calls wire base)

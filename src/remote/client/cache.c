@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
+
 #define ENTRIES_MAX 16384
 
 struct entry {
@@ -20,7 +22,7 @@ static uint64_t target_of(const struct call *call)
 
 static uint64_t key_of(const struct call *call)
 {
-    return client_hash(target_of(call) << 8, call->codec.start, codec_size(&call->codec));
+    return hash_bytes(target_of(call), call->codec.start, codec_size(&call->codec));
 }
 
 bool cache_find(const struct call *call, struct blob *reply)

@@ -7,6 +7,8 @@
 #include "base/diag.h"
 #include "remote/client/cache.h"
 #include "remote/client/callbacks.h"
+#include "remote/client/functions.h"
+#include "remote/client/mirrors.h"
 #include "remote/client/output.h"
 #include "remote/client/stats.h"
 #include "remote/client/transfers.h"
@@ -25,15 +27,15 @@ static void take_current(struct call *call)
     }
 }
 
-void call_begin(struct call *call, uint32_t function, unsigned flags, bool queued)
+void call_begin(struct call *call, const struct route *route, uint32_t function, unsigned flags,
+                bool queued)
 {
     struct thread *thread = &this_thread;
     memset(call, 0, offsetof(struct call, codec));
     call->function = function;
     call->flags = flags;
-    call->route = thread->has_route ? thread->route : (struct route){.server = SERVER_ANY};
+    call->route = route ? *route : (struct route){.server = SERVER_ANY};
     call->queued = queued && !call->route.must_ask;
-    thread->has_route = false;
 
     struct codec *codec = &call->codec;
     codec_init(codec, &call_side);
@@ -81,12 +83,10 @@ static void decide(struct call *call, struct server *server)
         call->context = CONTEXT_NONE;
     wire_put64(call->codec.start, call->context);
 
-    client.waits_on_values |= call->function == ID_cuStreamWaitValue32_v2 ||
-                              call->function == ID_cuStreamWaitValue64_v2 ||
-                              call->function == ID_cuStreamBatchMemOp_v2;
+    client.waits_on_values |= (call->flags & CALL_HOLDS) != 0;
     bool waits = (call->flags & CALL_WAITS) && !call->route.never_waits;
     /* During a capture, whether a call is allowed depends on more than the client knows. */
-    bool capturing = client.objects.captures && call->function != ID_remote_launch;
+    bool capturing = client.objects.captures && !(call->flags & CALL_CAPTURABLE);
     if (call->context == CONTEXT_NONE || capturing ||
         atomic_load_explicit(&server->in_doubt, memory_order_relaxed) ||
         (waits && (server->mirrors.count || others_could_be_held_up())))
@@ -155,7 +155,7 @@ static struct blob exchange(struct call *call, struct server *server)
     uint64_t generation = client.generation;
     client_unlock();
     if (call->touches_mirror || (call->flags & (CALL_STARTS | CALL_SYNCS)))
-        mirrors_publish(&server->mirrors, call->function == ID_cuGraphLaunch);
+        mirrors_publish(&server->mirrors, call->flags & CALL_REPLAYS);
     call->result = call->queued ? queue(call, server) : ask(call, server, &reply);
     call->locked = !call->queued || (call->flags & CALL_EFFECTS);
     if (!call->locked)
@@ -164,8 +164,7 @@ static struct blob exchange(struct call *call, struct server *server)
     client_lock();
     if (call->flags & CALL_FORGETS) {
         cache_forget();
-        client.shared_limits_changed |=
-            call->function == ID_cuFuncSetAttribute || call->function == ID_cuKernelSetAttribute;
+        client.shared_limits_changed |= (call->flags & CALL_RELIMITS) != 0;
         generation++;
     }
     if ((call->flags & CALL_CACHED) && !call->result && generation == client.generation)
@@ -189,7 +188,21 @@ bool call_send(struct call *call)
     return !call->result || ((call->flags & CALL_ALWAYS) && reply.size);
 }
 
-CUresult call_end(struct call *call)
+static CUresult satisfy(struct call_need need, int server)
+{
+    switch (need.kind) {
+    case NEED_OWN_STREAM:
+        return thread_own_stream(&(uint64_t){0});
+    case NEED_DESCRIPTION:
+        return functions_fetch((CUfunction)need.subject);
+    case NEED_HOST_MIRROR:
+        return mirrors_reach_host(server, &(CUdeviceptr){need.subject});
+    default:
+        return mirrors_reach_pageable(server, &(CUdeviceptr){need.subject}, need.size);
+    }
+}
+
+bool call_end(struct call *call)
 {
     CUresult result = call->result ? call->result : call->codec.result;
     if (call->locked) {
@@ -203,5 +216,6 @@ CUresult call_end(struct call *call)
     if (call->allocated_reply)
         free(call->allocated_reply);
     codec_release(&call->codec);
-    return result;
+    call->result = UNLIKELY(call->need.kind) ? satisfy(call->need, call_server(call)) : result;
+    return !call->need.kind || call->result;
 }

@@ -1,6 +1,8 @@
 /*
  * One request on its way. Generated code calls these in their order: begin, encode the arguments,
- * send, decode the results, end. The client is locked throughout, but for the sending itself.
+ * send, decode the results, end. The client is locked throughout, but for the sending itself,
+ * so whatever the encoding has looked up stays true until it is done. Where it finds that another
+ * request must go first, the attempt is dropped, and the next starts from the beginning.
  *
  * A request is queued only where the client can tell that it will succeed. Whatever raises a doubt
  * makes it wait for its answer, so that the error comes from the call that caused it.
@@ -11,11 +13,40 @@
 #include "remote/client/client.h"
 #include "remote/client/thread.h"
 
-static inline void call_next(struct route route)
-{
-    this_thread.route = route;
-    this_thread.has_route = true;
-}
+/* What hand-written code can decide about a request. NULL decides nothing. */
+struct route {
+    /* SERVER_ANY lets the arguments and the current context decide. */
+    int server;
+    /* In place of the current context, or 0. */
+    uint64_t context;
+    /* The handle to make, where that is chosen already. */
+    uint64_t handle;
+    bool must_ask;
+    /* It does not wait for the device, since the request before it has. */
+    bool never_waits;
+    /* The caller lets go of the bulk data, with session_settle. */
+    bool keeps_bulk;
+    /* The object that it ends lives on, on another server. */
+    bool keeps_object;
+    /* cuInit has not returned yet. */
+    bool while_starting;
+};
+
+/* What an attempt lacked, and only another request can bring. */
+struct call_need {
+    enum {
+        NEED_NOTHING,
+        /* This thread's default stream. */
+        NEED_OWN_STREAM,
+        /* The parameters of the function whose handle is `subject`. */
+        NEED_DESCRIPTION,
+        /* A mirror of the pinned or registered memory at `subject`. */
+        NEED_HOST_MIRROR,
+        /* A mirror of `size` bytes of pageable memory there. */
+        NEED_PAGEABLE_MIRROR,
+    } kind;
+    uint64_t subject, size;
+};
 
 struct call {
     uint32_t function;
@@ -25,6 +56,7 @@ struct call {
     bool touches_mirror;
     CUresult result;
     struct route route;
+    struct call_need need;
     /* The thread's context, with its server, or 0. */
     uint64_t current;
     int current_server;
@@ -39,7 +71,8 @@ struct call {
     uint8_t reply[256];
 };
 
-void call_begin(struct call *call, uint32_t function, unsigned flags, bool queued);
+void call_begin(struct call *call, const struct route *route, uint32_t function, unsigned flags,
+                bool queued);
 
 void call_new(struct call *call, enum object_kind kind);
 void call_free(struct call *call, CUdeviceptr *address);
@@ -51,7 +84,19 @@ bool call_send(struct call *call);
 
 void call_created(struct call *call, enum object_kind kind, void *handle);
 void call_allocated(struct call *call, enum memory_type type, CUdeviceptr address, uint64_t size);
-CUresult call_end(struct call *call);
+/* False where the request must be tried again. Otherwise `result` is the call's. */
+bool call_end(struct call *call);
+
+/* Fails this attempt. While results are decoded, only a request without effects may do that. */
+static inline void call_require(struct call *call, struct call_need need)
+{
+    if (!call->codec.result)
+        call->need = need;
+    codec_fail(&call->codec, CUDA_ERROR_NOT_READY);
+}
+
+/* The device's address for pinned or registered memory, which the call needs to be mirrored. */
+CUdeviceptr call_reach_host(struct call *call, CUdeviceptr address);
 
 static inline struct call *call_of(struct codec *codec)
 {

@@ -130,7 +130,8 @@ static CUresult enqueue(CUstream stream, struct callback callback)
     uint64_t id = add(callback);
     if (!id)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    return withdraw_on_failure(id, send_remote_add_callback(stream, id, callback.kind == IN_GRAPH));
+    return withdraw_on_failure(
+        id, send_remote_add_callback(NULL, stream, id, callback.kind == IN_GRAPH));
 }
 
 CUresult callbacks_mark(CUstream stream)
@@ -160,7 +161,7 @@ CUresult cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destro
     if (!id)
         return CUDA_ERROR_OUT_OF_MEMORY;
     return withdraw_on_failure(
-        id, send_remote_create_user_object(object_out, id, initialRefcount, flags));
+        id, send_remote_create_user_object(NULL, object_out, id, initialRefcount, flags));
 }
 
 static void run_callback(const struct task *task)

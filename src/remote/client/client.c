@@ -45,7 +45,6 @@ static pid_t owner;
 
 CUresult client_refuse(CUresult error)
 {
-    this_thread.has_route = false;
     CUresult state = client.state;
     return state ? state : error;
 }
@@ -95,8 +94,8 @@ static CUresult connect_to(const char *address, struct session_options options)
     client.server_count++;
 
     int count = 0;
-    call_next((struct route){.server = index, .while_starting = true});
-    CUresult result = send_remote_open(CALLS_VERSION, space_new_arena(), space_window(),
+    struct route route = {.server = index, .while_starting = true};
+    CUresult result = send_remote_open(&route, CALLS_VERSION, space_new_arena(), space_window(),
                                        HANDLE_FIRST_FOUND + index * HANDLES_PER_SERVER, &count);
     if (result)
         diag("%s: the server's driver did not start (CUDA error %d)", address, result);
@@ -138,9 +137,7 @@ static void start(void)
     pthread_atfork(NULL, NULL, disown);
     init_result = connect_all();
     if (!init_result)
-        devices_keep_visible();
-    if (!init_result && !client.device_count)
-        init_result = CUDA_ERROR_NO_DEVICE;
+        init_result = devices_keep_visible();
     if (!init_result)
         client.state = CUDA_SUCCESS;
 }

@@ -79,13 +79,4 @@ CUresult client_refuse(CUresult error);
             return client_refuse(CUDA_ERROR_INVALID_VALUE);                                        \
     } while (0)
 
-/* FNV-1a. Never 0, so that it can be the key of a map. */
-static inline uint64_t client_hash(uint64_t seed, const void *bytes, size_t size)
-{
-    uint64_t hash = seed ^ UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
-    return hash ? hash : 1;
-}
-
 #endif

@@ -93,40 +93,27 @@ static void set_device(CUcontext context, CUdevice device, bool is_primary)
     client_unlock();
 }
 
-CUresult cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)
+CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *params, unsigned int flags,
+                        CUdevice dev)
 {
     CLIENT_REQUIRE(pctx);
+    if (params && params->cigParams)
+        return api_unsupported("a context shared with graphics, on a server");
+    if (params && params->execAffinityParams && params->numExecAffinityParams)
+        return api_unsupported("a context with execution affinity, on a server");
     CUresult result = devices_fetch_attributes(dev);
     if (!result)
-        result = send_remote_create_context(pctx, flags, dev);
+        result = send_remote_create_context(NULL, pctx, flags, dev);
     if (result)
         return result;
     set_device(*pctx, dev, false);
     return cuCtxPushCurrent_v2(*pctx);
 }
 
-CUresult cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams,
-                        unsigned int flags, CUdevice dev)
-{
-    if (paramsArray && numParams)
-        return api_unsupported("a context with execution affinity, on a server");
-    return cuCtxCreate_v2(pctx, flags, dev);
-}
-
-CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags,
-                        CUdevice dev)
-{
-    CUctxCreateParams params = ctxCreateParams ? *ctxCreateParams : (CUctxCreateParams){0};
-    if (params.cigParams)
-        return api_unsupported("a context shared with graphics, on a server");
-    return cuCtxCreate_v3(pctx, params.execAffinityParams, params.numExecAffinityParams, flags,
-                          dev);
-}
-
 CUresult cuCtxDestroy_v2(CUcontext ctx)
 {
     CLIENT_REQUIRE(ctx);
-    CUresult result = send_cuCtxDestroy_v2(ctx);
+    CUresult result = send_cuCtxDestroy_v2(NULL, ctx);
     if (!result && this_thread.current == (uint64_t)ctx)
         cuCtxPopCurrent_v2(NULL);
     return result;
@@ -166,7 +153,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
     CLIENT_REQUIRE(pctx);
     CUresult result = devices_fetch_attributes(dev);
     if (!result)
-        result = send_cuDevicePrimaryCtxRetain(pctx, dev);
+        result = send_cuDevicePrimaryCtxRetain(NULL, pctx, dev);
     if (!result)
         set_device(*pctx, dev, true);
     return result;
@@ -191,12 +178,12 @@ static CUresult emptied(CUresult result, CUdevice dev, bool is_release)
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 {
-    return emptied(send_cuDevicePrimaryCtxRelease_v2(dev), dev, true);
+    return emptied(send_cuDevicePrimaryCtxRelease_v2(NULL, dev), dev, true);
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)
 {
-    return emptied(send_cuDevicePrimaryCtxReset_v2(dev), dev, false);
+    return emptied(send_cuDevicePrimaryCtxReset_v2(NULL, dev), dev, false);
 }
 
 CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
@@ -206,5 +193,5 @@ CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
     if (!device_of(this_thread.current, &own) && !device_of((uint64_t)peerContext, &peer) &&
         client.devices[own].server != client.devices[peer].server)
         return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
-    return send_cuCtxEnablePeerAccess(peerContext, Flags);
+    return send_cuCtxEnablePeerAccess(NULL, peerContext, Flags);
 }

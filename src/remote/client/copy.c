@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "remote/calls/box.h"
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
 #include "remote/client/mirrors.h"
@@ -10,7 +9,7 @@
 #include "remote/client/streams.h"
 #include "remote/client/transfers.h"
 
-struct side {
+struct copy_side {
     struct place place;
     /* Where it is, or SERVER_ANY for the host. */
     int server;
@@ -23,22 +22,22 @@ struct side {
     uint64_t host_memory;
 };
 
-struct copy {
-    struct side target, source;
+struct copy_plan {
+    struct copy_side target, source;
     struct extent extent;
     CUstream stream;
     bool is_async;
 };
 
-static struct region range_of(const struct side *side, struct extent extent)
+static struct region range_of(const struct copy_side *side, struct extent extent)
 {
-    return (struct region){box_plus(side->place.address, box_offset(&side->place)),
-                           box_reach(&side->place, extent)};
+    return (struct region){box_start(&side->place), box_reach(&side->place, extent)};
 }
 
 /* With the client locked. As in CUDA, the address says more than the type that comes with it. */
-static CUresult classify(struct side *side, CUmemorytype type, struct extent extent)
+static CUresult classify(struct copy_side *side, struct extent extent)
 {
+    CUmemorytype type = side->place.type;
     side->server = SERVER_ANY;
     if (type == CU_MEMORYTYPE_ARRAY) {
         const struct object *array =
@@ -53,7 +52,7 @@ static CUresult classify(struct side *side, CUmemorytype type, struct extent ext
     const struct object *memory = objects_cover(&client.objects, range.start, range.size);
     if (!memory) {
         bool is_pageable = type != CU_MEMORYTYPE_DEVICE && !space_is_claimed(range.start) &&
-                           box_plus(range.start, range.size) <= INT64_MAX;
+                           size_add(range.start, range.size) <= INT64_MAX;
         return is_pageable ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     }
     side->is_pinned = memory_is_host(memory);
@@ -67,7 +66,7 @@ static CUresult classify(struct side *side, CUmemorytype type, struct extent ext
 }
 
 /* Host memory that a server mirrors is copied there, in order with the kernels that use it. */
-static void prefer_mirror(struct side *side, int other_server)
+static void prefer_mirror(struct copy_side *side, int other_server)
 {
     const struct object *memory = objects_get(&client.objects, side->host_memory);
     int server = memory ? mirrors_server_of(memory, other_server) : SERVER_ANY;
@@ -77,12 +76,12 @@ static void prefer_mirror(struct side *side, int other_server)
     }
 }
 
-static CUresult plan(struct copy *copy, const CUDA_MEMCPY3D *given)
+static CUresult plan(struct copy_plan *copy)
 {
     client_lock();
-    CUresult result = classify(&copy->target, given->dstMemoryType, copy->extent);
+    CUresult result = classify(&copy->target, copy->extent);
     if (!result)
-        result = classify(&copy->source, given->srcMemoryType, copy->extent);
+        result = classify(&copy->source, copy->extent);
     if (!result) {
         prefer_mirror(&copy->target, copy->source.server);
         prefer_mirror(&copy->source, copy->target.server);
@@ -91,7 +90,7 @@ static CUresult plan(struct copy *copy, const CUDA_MEMCPY3D *given)
     return result;
 }
 
-static CUresult reach_for_graph(int server, struct side *side, struct extent extent)
+static CUresult reach_for_graph(int server, struct copy_side *side, struct extent extent)
 {
     if (side->server != SERVER_ANY || side->is_pinned)
         return CUDA_SUCCESS;
@@ -102,28 +101,29 @@ static CUresult reach_for_graph(int server, struct side *side, struct extent ext
     return result;
 }
 
-CUresult copy_reach_for_graph(int server, CUmemorytype type, struct place *place,
-                              struct extent extent)
+void copy_reach_for_graph(struct call *call, struct place *place, struct extent extent)
 {
-    struct side side = {.place = *place};
+    struct copy_side side = {.place = *place};
     if (!box_volume(extent))
-        return CUDA_SUCCESS;
-    client_lock();
-    CUresult result = classify(&side, type, extent);
-    client_unlock();
-    if (!result)
-        result = reach_for_graph(server, &side, extent);
-    *place = side.place;
-    return result;
+        return;
+    codec_fail(&call->codec, classify(&side, extent));
+    if (call->codec.result || side.server != SERVER_ANY || side.is_pinned)
+        return;
+    struct region range = range_of(&side, extent);
+    CUdeviceptr address = range.start;
+    if (mirrors_translate(call_server(call), &address, range.size, true))
+        place->address += address - range.start;
+    else
+        call_require(call, (struct call_need){NEED_PAGEABLE_MIRROR, range.start, range.size});
 }
 
-static CUresult copy_on_server(const struct copy *copy)
+static CUresult copy_on_server(const struct copy_plan *copy)
 {
-    return send_remote_copy(copy->target.is_sure && copy->source.is_sure, copy->stream,
+    return send_remote_copy(NULL, copy->target.is_sure && copy->source.is_sure, copy->stream,
                             copy->extent, copy->target.place, copy->source.place);
 }
 
-static CUresult capture(struct copy *copy)
+static CUresult capture(struct copy_plan *copy)
 {
     int server = streams_server(copy->stream);
     CUresult result = reach_for_graph(server, &copy->target, copy->extent);
@@ -134,33 +134,32 @@ static CUresult capture(struct copy *copy)
 
 static CUresult wait_on(int server, CUstream stream)
 {
-    call_next((struct route){.server = server});
-    return cuStreamSynchronize(stream);
+    return streams_wait(&(struct route){.server = server}, stream);
 }
 
-static CUresult transfer(const struct copy *copy, bool to_host)
+static CUresult transfer(const struct copy_plan *copy, bool to_host)
 {
-    const struct side *device = to_host ? &copy->source : &copy->target;
-    const struct side *host = to_host ? &copy->target : &copy->source;
+    const struct copy_side *device = to_host ? &copy->source : &copy->target;
+    const struct copy_side *host = to_host ? &copy->target : &copy->source;
     uint64_t id = transfers_add(&(struct transfer_plan){
         device->server, this_thread.current, copy->stream, to_host, host->place, copy->extent});
     if (!id)
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = (to_host ? send_remote_push : send_remote_pull)(
-        device->is_sure, copy->stream, id, copy->extent, device->place);
+        NULL, device->is_sure, copy->stream, id, copy->extent, device->place);
     if (result)
         transfers_remove(id);
     return result;
 }
 
-static CUresult download(const struct copy *copy)
+static CUresult download(const struct copy_plan *copy)
 {
     const struct place *host = &copy->target.place;
     if (copy->is_async && copy->target.is_pinned)
         return transfer(copy, true);
     if (box_is_contiguous(host, copy->extent)) {
         struct region range = range_of(&copy->target, copy->extent);
-        return send_remote_read(copy->stream, copy->extent, copy->source.place,
+        return send_remote_read(NULL, copy->stream, copy->extent, copy->source.place,
                                 (struct sink){(void *)range.start, range.size});
     }
     CUresult result = transfer(copy, true);
@@ -168,7 +167,7 @@ static CUresult download(const struct copy *copy)
 }
 
 /* Sends the bytes as they are now. Only rows that lie apart are copied on the way. */
-static CUresult write_pieces(const struct copy *copy)
+static CUresult write_pieces(const struct copy_plan *copy)
 {
     bool is_contiguous = box_is_contiguous(&copy->source.place, copy->extent);
     void *packed = is_contiguous ? NULL : malloc(WIRE_PIECE);
@@ -176,17 +175,15 @@ static CUresult write_pieces(const struct copy *copy)
     struct route route = {.server = copy->target.server, .keeps_bulk = is_contiguous};
     for (struct piece piece = {0}; !result && box_next(copy->extent, WIRE_PIECE, &piece);) {
         struct place source = box_shift(copy->source.place, &piece);
-        struct blob bytes = {(void *)(source.address + box_offset(&source)),
-                             box_volume(piece.extent)};
+        struct blob bytes = {(void *)box_start(&source), box_volume(piece.extent)};
         if (packed) {
             box_pack(packed, &source, piece.extent);
             bytes.bytes = packed;
         }
         /* If any piece lies outside an array, the last one does. */
         bool sure = copy->target.is_sure || !box_is_last(copy->extent, &piece);
-        call_next(route);
         result = (copy->is_async ? send_remote_write_async : send_remote_write)(
-            sure, copy->stream, piece.extent, box_shift(copy->target.place, &piece), bytes);
+            &route, sure, copy->stream, piece.extent, box_shift(copy->target.place, &piece), bytes);
         route.never_waits = true;
     }
     session_settle(client.servers[copy->target.server].session);
@@ -194,7 +191,7 @@ static CUresult write_pieces(const struct copy *copy)
     return result;
 }
 
-static CUresult upload(const struct copy *copy)
+static CUresult upload(const struct copy_plan *copy)
 {
     bool may_change =
         callbacks_pending() || transfers_will_write(range_of(&copy->source, copy->extent));
@@ -206,10 +203,10 @@ static CUresult upload(const struct copy *copy)
     return result ? result : write_pieces(copy);
 }
 
-static CUresult run(const struct copy *copy);
+static CUresult run(const struct copy_plan *copy);
 
 /* For two sides on the host, or on two servers: waits, and then copies through a buffer. */
-static CUresult relay(const struct copy *copy)
+static CUresult relay(const struct copy_plan *copy)
 {
     CUresult result = cuStreamSynchronize(copy->stream);
     size_t size = min_u64(box_volume(copy->extent), LOAD_PIECE);
@@ -217,11 +214,9 @@ static CUresult relay(const struct copy *copy)
     if (!buffer)
         return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
     for (struct piece piece = {0}; !result && box_next(copy->extent, size, &piece);) {
-        struct side between = {.server = SERVER_ANY};
-        between.place = (struct place){
-            .address = (uint64_t)buffer, .pitch = piece.extent.width, .rows = piece.extent.height};
-        struct copy in = {between, copy->source, piece.extent, CU_STREAM_LEGACY, false};
-        struct copy out = {copy->target, between, piece.extent, CU_STREAM_LEGACY, false};
+        struct copy_side between = {box_packed(buffer, piece.extent), .server = SERVER_ANY};
+        struct copy_plan in = {between, copy->source, piece.extent, CU_STREAM_LEGACY, false};
+        struct copy_plan out = {copy->target, between, piece.extent, CU_STREAM_LEGACY, false};
         in.source.place = box_shift(in.source.place, &piece);
         out.target.place = box_shift(out.target.place, &piece);
         if (copy->source.server == SERVER_ANY) {
@@ -235,7 +230,7 @@ static CUresult relay(const struct copy *copy)
     return result;
 }
 
-static CUresult run(const struct copy *copy)
+static CUresult run(const struct copy_plan *copy)
 {
     int target = copy->target.server, source = copy->source.server;
     if (source != SERVER_ANY && target == SERVER_ANY)
@@ -249,7 +244,7 @@ static CUresult run(const struct copy *copy)
 }
 
 /* A stream orders work on its own server only, so a copy on another one waits for it here. */
-static CUresult leave_stream(struct copy *copy)
+static CUresult leave_stream(struct copy_plan *copy)
 {
     int server = copy->target.server != SERVER_ANY ? copy->target.server : copy->source.server;
     int home = streams_server(copy->stream);
@@ -261,13 +256,13 @@ static CUresult leave_stream(struct copy *copy)
     return result;
 }
 
-CUresult copy_run(const CUDA_MEMCPY3D *given, bool is_async, CUstream stream)
+CUresult copy_run(const struct copy *given, bool is_async, CUstream stream)
 {
-    struct copy copy = {.stream = is_async ? stream : NULL, .is_async = is_async};
-    CLIENT_REQUIRE(given && !given->srcLOD && !given->dstLOD);
-    box_from_cuda(given, &copy.target.place, &copy.source.place, &copy.extent);
+    CLIENT_REQUIRE(!given->malformed);
+    struct copy_plan copy = {
+        {.place = given->target}, {.place = given->source}, given->extent, stream, is_async};
     CUresult result = streams_resolve(&copy.stream);
-    if (result || !box_volume(copy.extent) || (result = plan(&copy, given)))
+    if (result || !box_volume(copy.extent) || (result = plan(&copy)))
         return result;
     if (is_async && streams_is_capturing(copy.stream))
         return capture(&copy);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "cuda/uuid.h"
+#include "cuda/visible.h"
 #include "remote/client/call.h"
 
 static bool is_valid(CUdevice device)
@@ -11,50 +11,24 @@ static bool is_valid(CUdevice device)
     return device >= 0 && device < client.device_count;
 }
 
-static bool has_uuid(CUdevice device, const char *prefix)
+static bool fetch_uuid(unsigned device, uint8_t uuid[DEVICE_UUID_SIZE])
 {
-    CUuuid uuid;
-    call_next((struct route){.server = SERVER_ANY, .while_starting = true});
-    if (cuDeviceGetUuid_v2(&uuid, device))
-        return false;
-    char text[UUID_TEXT_SIZE];
-    uuid_text(&uuid, text);
-    return strncasecmp(text, prefix, strlen(prefix)) == 0;
+    struct route route = {.server = SERVER_ANY, .while_starting = true};
+    return !send_cuDeviceGetUuid_v2(&route, (CUuuid *)uuid, (CUdevice)device);
 }
 
-static CUdevice named_device(const char *name)
+CUresult devices_keep_visible(void)
 {
-    char *end;
-    long number = strtol(name, &end, 10);
-    if (end != name)
-        return number >= 0 && number < client.device_count ? (CUdevice)number : CU_DEVICE_INVALID;
-    for (CUdevice device = 0; !strncmp(name, "GPU-", 4) && device < client.device_count; device++) {
-        if (has_uuid(device, name))
-            return device;
-    }
-    return CU_DEVICE_INVALID;
-}
-
-/* As in CUDA, the list ends at the first entry that names no new device. */
-void devices_keep_visible(void)
-{
-    const char *setting = getenv("CUDA_VISIBLE_DEVICES");
-    char *list = setting ? strdup(setting) : NULL, *rest = list;
-    if (!list)
-        return;
+    unsigned indexes[CLIENT_DEVICES_MAX];
+    int count = visible_devices(getenv(VISIBLE_VARIABLE), client.device_count, fetch_uuid, indexes);
+    if (count <= 0)
+        return count ? CUDA_ERROR_INVALID_DEVICE : CUDA_ERROR_NO_DEVICE;
     struct device visible[CLIENT_DEVICES_MAX];
-    bool taken[CLIENT_DEVICES_MAX] = {0};
-    int count = 0;
-    while (rest) {
-        CUdevice device = named_device(strsep(&rest, ","));
-        if (!is_valid(device) || taken[device])
-            break;
-        taken[device] = true;
-        visible[count++] = client.devices[device];
-    }
+    for (int i = 0; i < count; i++)
+        visible[i] = client.devices[indexes[i]];
     memcpy(client.devices, visible, count * sizeof *visible);
     client.device_count = count;
-    free(list);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetCount(int *count)
@@ -98,7 +72,7 @@ CUresult devices_fetch_attributes(CUdevice device)
     struct device_attributes *fetched = malloc(sizeof *fetched), *none = NULL;
     if (!fetched)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult result = send_remote_device_attributes(device, CU_DEVICE_ATTRIBUTE_MAX,
+    CUresult result = send_remote_device_attributes(NULL, device, CU_DEVICE_ATTRIBUTE_MAX,
                                                     fetched->values, fetched->results);
     for (size_t i = 0; i < ARRAY_SIZE(lost); i++)
         fetched->values[lost[i]] = 0;
@@ -166,7 +140,7 @@ static bool are_apart(CUdevice a, CUdevice b)
 CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
 {
     if (!canAccessPeer || !are_apart(dev, peerDev))
-        return send_cuDeviceCanAccessPeer(canAccessPeer, dev, peerDev);
+        return send_cuDeviceCanAccessPeer(NULL, canAccessPeer, dev, peerDev);
     *canAccessPeer = 0;
     return CUDA_SUCCESS;
 }
@@ -175,7 +149,7 @@ CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib, CUdev
                                  CUdevice dstDevice)
 {
     if (!value || !are_apart(srcDevice, dstDevice))
-        return send_cuDeviceGetP2PAttribute(value, attrib, srcDevice, dstDevice);
+        return send_cuDeviceGetP2PAttribute(NULL, value, attrib, srcDevice, dstDevice);
     *value = 0;
     return CUDA_SUCCESS;
 }

@@ -10,7 +10,7 @@ struct device_attributes {
 };
 
 /* Applies CUDA_VISIBLE_DEVICES to the list. For cuInit. */
-void devices_keep_visible(void);
+CUresult devices_keep_visible(void);
 /* Fetches all attributes of a device, the first time. Call unlocked. */
 CUresult devices_fetch_attributes(CUdevice device);
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/hash.h"
+#include "cuda/exports/composed.h"
 #include "remote/client/call.h"
 
 struct entry {
@@ -24,11 +26,6 @@ struct listing {
 /* So that two threads that look for one name get one handle. Taken before the client's lock. */
 static pthread_mutex_t finding = PTHREAD_MUTEX_INITIALIZER;
 
-static uint64_t hash_of(const char *name)
-{
-    return client_hash(0, name, strlen(name));
-}
-
 static struct listing *listing_of(enum object_kind kind, uint64_t owner)
 {
     struct object *object = objects_get_kind(&client.objects, kind, owner);
@@ -41,7 +38,7 @@ static struct listing *listing_of(enum object_kind kind, uint64_t owner)
 static struct entry *append(struct listing *listing, struct kernel *kernel)
 {
     if (!kernel || ARRAY_RESERVE(listing->entries, listing->capacity, listing->count + 1) ||
-        map_put(&listing->by_name, hash_of(kernel->name), (void *)(listing->count + 1))) {
+        map_put(&listing->by_name, hash_text(0, kernel->name), (void *)(listing->count + 1))) {
         free(kernel);
         return NULL;
     }
@@ -51,7 +48,7 @@ static struct entry *append(struct listing *listing, struct kernel *kernel)
 
 static struct entry *entry_named(const struct listing *listing, const char *name)
 {
-    size_t number = (size_t)map_get(&listing->by_name, hash_of(name));
+    size_t number = (size_t)map_get(&listing->by_name, hash_text(0, name));
     struct entry *entry = number ? &listing->entries[number - 1] : NULL;
     return entry && strcmp(entry->kernel->name, name) == 0 ? entry : NULL;
 }
@@ -100,13 +97,11 @@ static CUresult bind_name(enum object_kind kind, uint64_t owner, const char *nam
 {
     struct route route = {.server = SERVER_ANY, .must_ask = must_ask};
     if (kind == KIND_MODULE) {
-        call_next(route);
-        return send_cuModuleGetFunction((CUfunction *)id, (CUmodule)owner, name);
+        return send_cuModuleGetFunction(&route, (CUfunction *)id, (CUmodule)owner, name);
     }
     CUresult result = CUDA_SUCCESS;
     for (route.server = 0; !result && route.server < client.server_count; route.server++) {
-        call_next(route);
-        result = send_cuLibraryGetKernel((CUkernel *)id, (CUlibrary)owner, name);
+        result = send_cuLibraryGetKernel(&route, (CUkernel *)id, (CUlibrary)owner, name);
         route.handle = *id;
     }
     return result;
@@ -237,8 +232,8 @@ CUresult cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
     CUresult result = CUDA_SUCCESS;
     *pFunc = (CUfunction)id;
     if (!id) {
-        call_next((struct route){.server = SERVER_ANY, .must_ask = !copy || !copy->max_threads});
-        result = send_cuKernelGetFunction(pFunc, kernel);
+        struct route route = {.server = SERVER_ANY, .must_ask = !copy || !copy->max_threads};
+        result = send_cuKernelGetFunction(&route, pFunc, kernel);
         client_lock();
         set_kernel((uint64_t)*pFunc, copy);
         client_unlock();
@@ -247,31 +242,47 @@ CUresult cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
     return result;
 }
 
-CUresult functions_describe(CUfunction handle, struct function **function)
+CUresult functions_fetch(CUfunction handle)
 {
-    const struct object *object =
-        objects_get_kind(&client.objects, KIND_FUNCTION, (uint64_t)handle);
-    if (!object)
-        return CUDA_ERROR_INVALID_HANDLE;
-    *function = object->data;
-    if (LIKELY(*function && (*function)->kernel))
-        return CUDA_SUCCESS;
     struct blob description = {0};
-    client_unlock();
-    CUresult result = send_remote_describe(handle, &description);
+    CUresult result = send_remote_describe(NULL, handle, &description);
     client_lock();
-    if (!result && description.size)
-        *function = set_kernel((uint64_t)handle, read_one(description, &(size_t){0}));
+    if (!result &&
+        !(description.size && set_kernel((uint64_t)handle, read_one(description, &(size_t){0}))))
+        result = CUDA_ERROR_UNKNOWN;
+    client_unlock();
     free((void *)description.bytes);
-    return result || (description.size && *function) ? result : CUDA_ERROR_UNKNOWN;
+    return result;
+}
+
+/* Locks the client, also on failure, and finds a function with its parameters known. */
+static CUresult lock_described(CUfunction handle, struct function **function)
+{
+    for (CUresult result = CUDA_SUCCESS;; result = functions_fetch(handle)) {
+        client_lock();
+        if (result || (*function = functions_known(handle)))
+            return result;
+        client_unlock();
+    }
+}
+
+CUresult api_with_preset(CUfunction handle, CUresult (*use)(struct preset **kept, void *context),
+                         void *context)
+{
+    CLIENT_REQUIRE(true);
+    struct function *function;
+    CUresult result = lock_described(handle, &function);
+    if (!result)
+        result = use(&function->preset, context);
+    client_unlock();
+    return result;
 }
 
 CUresult cuFuncGetName(const char **name, CUfunction hfunc)
 {
     CLIENT_REQUIRE(name);
     struct function *function;
-    client_lock();
-    CUresult result = functions_describe(hfunc, &function);
+    CUresult result = lock_described(hfunc, &function);
     if (!result)
         *name = function->kernel->name;
     client_unlock();
@@ -283,8 +294,7 @@ CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOff
 {
     CLIENT_REQUIRE(paramOffset);
     struct function *function;
-    client_lock();
-    CUresult result = functions_describe(func, &function);
+    CUresult result = lock_described(func, &function);
     if (!result && paramIndex >= function->kernel->parameter_count)
         result = CUDA_ERROR_INVALID_VALUE;
     if (!result)
@@ -301,9 +311,9 @@ CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfu
     int values[CU_FUNC_ATTRIBUTE_MAX];
     CUresult results[CU_FUNC_ATTRIBUTE_MAX];
     if (!pi || (unsigned)attrib >= CU_FUNC_ATTRIBUTE_MAX)
-        return send_cuFuncGetAttribute(pi, attrib, hfunc);
+        return send_cuFuncGetAttribute(NULL, pi, attrib, hfunc);
     CUresult result =
-        send_remote_function_attributes(hfunc, CU_FUNC_ATTRIBUTE_MAX, values, results);
+        send_remote_function_attributes(NULL, hfunc, CU_FUNC_ATTRIBUTE_MAX, values, results);
     if (!result && !(result = results[attrib]))
         *pi = values[attrib];
     return result;

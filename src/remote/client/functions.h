@@ -6,30 +6,29 @@
 #include "remote/calls/kernel.h"
 #include "remote/client/client.h"
 
-#define PRESET_ARGUMENTS_MAX 4096
-
-/* What the oldest launch calls have set. */
-struct preset {
-    uint32_t block[3], shared, size;
-    uint8_t arguments[PRESET_ARGUMENTS_MAX];
-};
-
 /* The `data` of a function or a kernel. */
 struct function {
     struct kernel *kernel;
     /* A hash of the last launch that was asked about and succeeded. */
     uint64_t proven;
+    /* For the oldest launch calls. */
     struct preset *preset;
 };
 
 /* Gives a module or library the list that came with it. Call unlocked. */
 void functions_set_list(uint64_t owner, struct blob list);
 
-/*
- * Finds a function or kernel with its parameters known, asking the first time if it must. Call
- * locked; it unlocks meanwhile.
- */
-CUresult functions_describe(CUfunction handle, struct function **function);
+/* A function or kernel whose parameters are known, or else NULL. Call locked. */
+static inline struct function *functions_known(CUfunction handle)
+{
+    const struct object *object =
+        objects_get_kind(&client.objects, KIND_FUNCTION, (uint64_t)handle);
+    struct function *function = object ? object->data : NULL;
+    return function && function->kernel ? function : NULL;
+}
+
+/* Asks for its parameters. Call unlocked. */
+CUresult functions_fetch(CUfunction handle);
 
 /* Frees what the `data` of any object points to, but not `data`. */
 void functions_finalize(struct object *object);

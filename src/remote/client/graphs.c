@@ -17,7 +17,7 @@ static bool graphs_use_client(void)
 /* The client does not know which graph has which nodes, so it must know when any may be running. */
 CUresult cuGraphLaunch(CUgraphExec hGraph, CUstream hStream)
 {
-    CUresult result = send_cuGraphLaunch(hGraph, hStream);
+    CUresult result = send_cuGraphLaunch(NULL, hGraph, hStream);
     return !result && graphs_use_client() ? callbacks_mark(hStream) : result;
 }
 
@@ -40,12 +40,12 @@ static CUresult destroyed(CUresult result)
 
 CUresult cuGraphDestroy(CUgraph hGraph)
 {
-    return destroyed(send_cuGraphDestroy(hGraph));
+    return destroyed(send_cuGraphDestroy(NULL, hGraph));
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)
 {
-    return destroyed(send_cuGraphExecDestroy(hGraphExec));
+    return destroyed(send_cuGraphExecDestroy(NULL, hGraphExec));
 }
 
 CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
@@ -56,33 +56,9 @@ CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
                                             .result_out = CUDA_GRAPH_INSTANTIATE_ERROR};
     if (params.flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD)
         params.hUploadStream = instantiateParams->hUploadStream;
-    CUresult result = send_cuGraphInstantiateWithParams(phGraphExec, hGraph, &params);
+    CUresult result = send_cuGraphInstantiateWithParams(NULL, phGraphExec, hGraph, &params);
     instantiateParams->hErrNode_out = params.hErrNode_out;
     instantiateParams->result_out = params.result_out;
-    return result;
-}
-
-CUresult cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph, CUgraphNode *phErrorNode,
-                               char *logBuffer, size_t bufferSize)
-{
-    CUDA_GRAPH_INSTANTIATE_PARAMS params = {0};
-    CUresult result = cuGraphInstantiateWithParams(phGraphExec, hGraph, &params);
-    if (phErrorNode)
-        *phErrorNode = params.hErrNode_out;
-    if (logBuffer && bufferSize)
-        *logBuffer = '\0';
-    return result;
-}
-
-CUresult cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph, CUgraphNode *hErrorNode_out,
-                           CUgraphExecUpdateResult *updateResult_out)
-{
-    CUgraphExecUpdateResultInfo info = {.result = CU_GRAPH_EXEC_UPDATE_ERROR};
-    CUresult result = cuGraphExecUpdate_v2(hGraphExec, hGraph, &info);
-    if (hErrorNode_out)
-        *hErrorNode_out = info.errorNode;
-    if (updateResult_out)
-        *updateResult_out = info.result;
     return result;
 }
 
@@ -90,7 +66,7 @@ CUresult cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int fla
 {
     CLIENT_REQUIRE(path);
     struct blob text = {0};
-    CUresult result = send_remote_print_graph(hGraph, flags, &text);
+    CUresult result = send_remote_print_graph(NULL, hGraph, flags, &text);
     FILE *file = result ? NULL : fopen(path, "we");
     bool written = file && (!text.size || fwrite(text.bytes, text.size, 1, file) == 1);
     if (file && fclose(file))

@@ -73,7 +73,7 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)
     result = start && map_pinned(start, bytesize) ? add(MEMORY_PINNED, start, bytesize, Flags)
                                                   : CUDA_ERROR_OUT_OF_MEMORY;
     if (result && start)
-        space_give(start, bytesize, false);
+        space_give(start, false);
     client_unlock();
     if (!result)
         *pp = (void *)start;
@@ -110,10 +110,8 @@ static CUresult release(const struct object *memory)
     struct object *object = objects_get(&client.objects, memory->id);
     int mirrored_on = object ? mirrors_server_of(object, memory->server) : SERVER_ANY;
     client_unlock();
-    if (!result && (mirrored_on != SERVER_ANY || callbacks_pending())) {
-        call_next((struct route){.server = mirrored_on});
-        result = cuCtxSynchronize();
-    }
+    if (!result && (mirrored_on != SERVER_ANY || callbacks_pending()))
+        result = send_cuCtxSynchronize(&(struct route){.server = mirrored_on});
     mirrors_leave_host(memory->start);
     client_lock();
     if ((object = objects_get(&client.objects, memory->id)))
@@ -187,7 +185,7 @@ void host_memory_finalize(struct object *memory)
     if (memory_is_host(memory))
         transfers_cancel((struct region){memory->start, memory->size});
     if (memory->type == MEMORY_PINNED)
-        space_give(memory->start, memory->size, memory->flags & HOST_MEMORY_STRANDED);
+        space_give(memory->start, memory->flags & HOST_MEMORY_STRANDED);
     if (memory->type == MEMORY_MANAGED || memory->type == MEMORY_MANAGED_GLOBAL)
         clear_managed(memory->start, memory->start + memory->size);
 }

@@ -128,8 +128,8 @@ CUresult images_stage(int server, struct blob *image)
     }
     CUresult result = CUDA_SUCCESS;
     for (uint64_t offset = 0; !result && image->size > LOAD_PIECE; offset += LOAD_PIECE) {
-        call_next((struct route){.server = server});
-        result = send_remote_stage_image(offset, (struct blob){image->bytes, LOAD_PIECE});
+        struct route route = {.server = server};
+        result = send_remote_stage_image(&route, offset, (struct blob){image->bytes, LOAD_PIECE});
         *image = (struct blob){(const char *)image->bytes + LOAD_PIECE, image->size - LOAD_PIECE};
     }
     return result;

@@ -1,35 +1,8 @@
 #include "remote/client/launch.h"
 
-#include "remote/client/call.h"
+#include "base/hash.h"
 #include "remote/client/devices.h"
 #include "remote/client/functions.h"
-#include "remote/client/host_memory.h"
-#include "remote/client/mirrors.h"
-
-/* CUDA does not say which parameters are pointers, and a structure may hold some. */
-CUresult launch_reach_host_memory(int server, uint8_t *arguments, size_t size)
-{
-    CUresult result = CUDA_SUCCESS;
-    for (size_t at = 0; !result && at + 8 <= size; at += 8) {
-        CUdeviceptr address = wire_get64(arguments + at);
-        struct object memory;
-        if (LIKELY(!host_memory_may_hold(address)) || !host_memory_find(address, &memory))
-            continue;
-        result = mirrors_reach_host(server, &address);
-        wire_put64(arguments + at, address);
-    }
-    return result;
-}
-
-struct launch {
-    CUfunction function;
-    CUstream stream;
-    struct geometry geometry;
-    enum launch_form form;
-    uint32_t attribute_count;
-    const CUlaunchAttribute *attributes;
-    void **parameters, **extra;
-};
 
 static bool is_within_limits(const struct geometry *geometry, const struct kernel *kernel,
                              const struct device_attributes *device)
@@ -49,135 +22,50 @@ static bool is_within_limits(const struct geometry *geometry, const struct kerne
 }
 
 /* Of all that decides whether the driver accepts a launch. With the client locked. */
-static uint64_t hash_of(const struct launch *launch)
+static uint64_t hash_of(const struct launch_plan *launch)
 {
     uint64_t hash =
-        client_hash((uint64_t)launch->form << 32, &client.generation, sizeof client.generation);
-    hash = client_hash(hash, &this_thread.current, sizeof this_thread.current);
-    hash = client_hash(hash, &launch->geometry, sizeof launch->geometry);
+        hash_bytes((uint64_t)launch->form << 32, &client.generation, sizeof client.generation);
+    hash = hash_bytes(hash, &this_thread.current, sizeof this_thread.current);
+    hash = hash_bytes(hash, &launch->geometry, sizeof launch->geometry);
     for (uint32_t i = 0; launch->attributes && i < launch->attribute_count; i++) {
         const CUlaunchAttribute *attribute = &launch->attributes[i];
-        hash = client_hash(hash, &attribute->id, sizeof attribute->id);
-        hash = client_hash(hash, &attribute->value, sizeof attribute->value.clusterDim);
+        hash = hash_bytes(hash, &attribute->id, sizeof attribute->id);
+        hash = hash_bytes(hash, &attribute->value, sizeof attribute->value.clusterDim);
     }
     return hash;
 }
 
-static void prove(CUfunction handle, uint64_t hash)
+bool launch_is_sure(const struct call *call, struct launch_plan *plan)
 {
-    struct function *function;
-    client_lock();
-    if (!functions_describe(handle, &function))
-        function->proven = hash;
-    client_unlock();
-}
-
-/* Whether the driver will accept the launch. With the client locked. */
-static bool is_sure(const struct launch *launch, const struct function *function,
-                    const struct object *context)
-{
-    if (!context || context->inactive)
+    const struct object *context = objects_get(&client.objects, call->current);
+    if (!context)
         return false;
-    bool is_simple = launch->form != LAUNCH_COOPERATIVE && !launch->attribute_count &&
-                     (!launch->geometry.shared || !client.shared_limits_changed);
+    const struct function *function = functions_known(plan->function);
     const struct device_attributes *device = client.devices[context->device].attributes;
-    return (is_simple && is_within_limits(&launch->geometry, function->kernel, device)) ||
-           hash_of(launch) == function->proven;
+    bool is_simple = plan->form != LAUNCH_COOPERATIVE && !plan->attribute_count &&
+                     (!plan->geometry.shared || !client.shared_limits_changed);
+    if (is_simple && is_within_limits(&plan->geometry, function->kernel, device))
+        return true;
+    uint64_t hash = hash_of(plan);
+    plan->unproven = hash == function->proven ? 0 : hash;
+    return !plan->unproven;
 }
 
 /* A launch that the client cannot judge is asked about once, and queued when it comes again. */
-static CUresult run(const struct launch *launch)
+static CUresult run(struct launch_plan *plan, CUstream stream, struct arguments arguments)
 {
-    CLIENT_REQUIRE(true);
-    _Alignas(16) uint8_t arguments[KERNEL_ARGUMENTS_MAX];
-    struct function *function;
-    client_lock();
-    CUresult result = functions_describe(launch->function, &function);
-    if (!result)
-        result = kernel_pack(function->kernel, launch->parameters, launch->extra, arguments);
-    if (result) {
-        client_unlock();
+    CUresult result =
+        send_remote_launch(NULL, plan, plan->function, stream, plan->geometry, plan->form,
+                           plan->attribute_count, plan->attributes, arguments);
+    if (result || !plan->unproven)
         return result;
-    }
-    size_t size = function->kernel->arguments_size;
-    const struct object *context = objects_get(&client.objects, this_thread.current);
-    int server = context ? context->server : 0;
-    bool sure = is_sure(launch, function, context);
-    uint64_t hash = sure ? 0 : hash_of(launch);
-    client_unlock();
-
-    result = launch_reach_host_memory(server, arguments, size);
-    if (!result)
-        result = send_remote_launch(sure, launch->function, launch->stream, launch->geometry,
-                                    launch->form, launch->attribute_count, launch->attributes,
-                                    (struct blob){arguments, size});
-    if (!result && !sure)
-        prove(launch->function, hash);
-    return result;
-}
-
-struct quick_launch {
-    struct plain_launch head;
-    uint8_t arguments[512];
-};
-
-static bool is_here(const struct object *object, const struct object *context)
-{
-    return object && (object->context == context->id || object->server == SERVER_ANY);
-}
-
-/* Encodes a launch that needs nothing but queueing, and returns its server, or else NULL. */
-static struct server *encode_quickly(const struct launch *launch, uint64_t current,
-                                     struct quick_launch *quick)
-{
-    const struct objects *objects = &client.objects;
-    const struct object *context = objects_get(objects, current);
-    const struct object *object =
-        objects_get_kind(objects, KIND_FUNCTION, (uint64_t)launch->function);
-    if (!context || objects->captures || !is_here(object, context))
-        return NULL;
-    uint64_t stream = (uint64_t)api_stream(launch->stream);
-    if (stream != (uint64_t)CU_STREAM_LEGACY) {
-        struct object *named = objects_get_kind(objects, KIND_STREAM, stream);
-        if (!is_here(named, context))
-            return NULL;
-        named->uses++;
-    }
-    const struct function *function = object->data;
-    const struct kernel *kernel = function ? function->kernel : NULL;
-    if (!kernel || kernel->arguments_size > sizeof quick->arguments ||
-        !is_sure(launch, function, context) ||
-        kernel_pack(kernel, launch->parameters, launch->extra, quick->arguments))
-        return NULL;
-    const uint32_t *grid = launch->geometry.grid, *block = launch->geometry.block;
-    quick->head = (struct plain_launch){current,
-                                        object->id,
-                                        stream,
-                                        {grid[0], grid[1], grid[2]},
-                                        {block[0], block[1], block[2]},
-                                        launch->geometry.shared,
-                                        .size = kernel->arguments_size};
-    return &client.servers[context->server];
-}
-
-/* False, having done nothing, where the launch must take the general way. */
-static bool queue_quickly(const struct launch *launch)
-{
-    const struct thread *thread = &this_thread;
-    if (client.state || thread->in_callback)
-        return false;
-    struct quick_launch quick;
     client_lock();
-    struct server *server = encode_quickly(launch, thread->current, &quick);
+    struct function *function = functions_known(plan->function);
+    if (function)
+        function->proven = plan->unproven;
     client_unlock();
-    if (!server || server->in_doubt || server->mirrors.count)
-        return false;
-    for (size_t at = 0; at + 8 <= quick.head.size; at += 8) {
-        if (host_memory_may_hold(wire_get64(quick.arguments + at)))
-            return false;
-    }
-    return !session_queue(server->session, WIRE_LAUNCH, &quick,
-                          sizeof quick.head + quick.head.size);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
@@ -187,8 +75,8 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
 {
     struct geometry geometry = {
         {gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes};
-    struct launch launch = {f, hStream, geometry, LAUNCH_PLAIN, 0, NULL, kernelParams, extra};
-    return queue_quickly(&launch) ? CUDA_SUCCESS : run(&launch);
+    return run(&(struct launch_plan){f, geometry, .form = LAUNCH_PLAIN}, hStream,
+               (struct arguments){kernelParams, extra});
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
@@ -199,8 +87,8 @@ CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned
 {
     struct geometry geometry = {
         {gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes};
-    return run(
-        &(struct launch){f, hStream, geometry, LAUNCH_COOPERATIVE, 0, NULL, kernelParams, NULL});
+    return run(&(struct launch_plan){f, geometry, .form = LAUNCH_COOPERATIVE}, hStream,
+               (struct arguments){kernelParams, NULL});
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
@@ -210,55 +98,6 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
     struct geometry geometry = {{config->gridDimX, config->gridDimY, config->gridDimZ},
                                 {config->blockDimX, config->blockDimY, config->blockDimZ},
                                 config->sharedMemBytes};
-    return run(&(struct launch){f, config->hStream, geometry, LAUNCH_EXTENDED, config->numAttrs,
-                                config->attrs, kernelParams, extra});
-}
-
-/* The function that gives the shared memory is the program's, so the search runs here. */
-static CUresult search_block_size(int *grid, int *block, CUfunction function,
-                                  CUoccupancyB2DSize shared_of, int limit, unsigned flags)
-{
-    CUdevice device;
-    int most = 0, warp = 0, processors = 0, best = 0;
-    CUresult result = cuFuncGetAttribute(&most, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
-    if (result || (result = cuCtxGetDevice(&device)))
-        return result;
-    cuDeviceGetAttribute(&warp, CU_DEVICE_ATTRIBUTE_WARP_SIZE, device);
-    cuDeviceGetAttribute(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
-    *grid = *block = 0;
-    for (int size = limit && limit < most ? limit : most; !result && size > 0 && warp > 0;
-         size = (size - 1) / warp * warp) {
-        int blocks = 0;
-        result = cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&blocks, function, size,
-                                                                      shared_of(size), flags);
-        if (blocks * size > best) {
-            best = blocks * size;
-            *grid = blocks * processors;
-            *block = size;
-        }
-    }
-    return result;
-}
-
-CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *minGridSize, int *blockSize,
-                                                   CUfunction func,
-                                                   CUoccupancyB2DSize blockSizeToDynamicSMemSize,
-                                                   size_t dynamicSMemSize, int blockSizeLimit,
-                                                   unsigned int flags)
-{
-    CLIENT_REQUIRE(minGridSize && blockSize && blockSizeLimit >= 0);
-    if (blockSizeToDynamicSMemSize)
-        return search_block_size(minGridSize, blockSize, func, blockSizeToDynamicSMemSize,
-                                 blockSizeLimit, flags);
-    return send_remote_best_block_size(func, dynamicSMemSize, blockSizeLimit, flags, minGridSize,
-                                       blockSize);
-}
-
-CUresult cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize, CUfunction func,
-                                          CUoccupancyB2DSize blockSizeToDynamicSMemSize,
-                                          size_t dynamicSMemSize, int blockSizeLimit)
-{
-    return cuOccupancyMaxPotentialBlockSizeWithFlags(minGridSize, blockSize, func,
-                                                     blockSizeToDynamicSMemSize, dynamicSMemSize,
-                                                     blockSizeLimit, CU_OCCUPANCY_DEFAULT);
+    struct launch_plan plan = {f, geometry, LAUNCH_EXTENDED, config->numAttrs, config->attrs, 0};
+    return run(&plan, config->hStream, (struct arguments){kernelParams, extra});
 }

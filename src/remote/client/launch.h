@@ -1,13 +1,21 @@
-/* A kernel's arguments. */
+/* Whether a launch may be queued. */
 #ifndef KERF_REMOTE_CLIENT_LAUNCH_H
 #define KERF_REMOTE_CLIENT_LAUNCH_H
 
-#include "remote/client/client.h"
+#include "remote/client/call.h"
 
-/*
- * Mirrors the pinned and registered memory that packed arguments point into, and puts the device's
- * addresses in their place. Call unlocked.
- */
-CUresult launch_reach_host_memory(int server, uint8_t *arguments, size_t size);
+/* All that decides whether the driver accepts a launch of a function. */
+struct launch_plan {
+    CUfunction function;
+    struct geometry geometry;
+    enum launch_form form;
+    uint32_t attribute_count;
+    const CUlaunchAttribute *attributes;
+    /* Set where the client could not tell: a hash of the above, to remember if it succeeds. */
+    uint64_t unproven;
+};
+
+/* Whether the driver will accept it. For the generated code, once it has encoded the launch. */
+bool launch_is_sure(const struct call *call, struct launch_plan *plan);
 
 #endif

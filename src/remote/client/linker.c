@@ -5,21 +5,22 @@
 #include "remote/client/images.h"
 
 /* What lives with a link: its options, and after them its output. */
-struct link {
+struct client_linker {
     struct jit jit;
     _Alignas(16) char output[];
 };
 
 /* Also makes room for `output_size` bytes. */
-static struct link *link_of(CUlinkState state, size_t output_size, int *server)
+static struct client_linker *linker_of(CUlinkState state, size_t output_size, int *server)
 {
     client_lock();
     const struct object *object = objects_get_kind(&client.objects, KIND_LINK, (uint64_t)state);
-    struct link *link = object ? call_keep(object->id, sizeof *link + output_size) : NULL;
-    if (link && server)
+    struct client_linker *linker =
+        object ? call_keep(object->id, sizeof *linker + output_size) : NULL;
+    if (linker && server)
         *server = object->server;
     client_unlock();
-    return link;
+    return linker;
 }
 
 CUresult cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options, void **optionValues,
@@ -28,15 +29,15 @@ CUresult cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options, void **
     struct jit jit;
     CUresult result = images_read_options(&jit, numOptions, options, optionValues);
     if (!result)
-        result = send_remote_create_link(stateOut, jit.count, jit.numbers);
+        result = send_remote_create_link(NULL, stateOut, jit.count, jit.numbers);
     if (result)
         return result;
-    struct link *link = link_of(*stateOut, 0, NULL);
-    if (!link)
+    struct client_linker *linker = linker_of(*stateOut, 0, NULL);
+    if (!linker)
         return CUDA_ERROR_OUT_OF_MEMORY;
     /* Programs keep their log for as long as the link, but seldom their list of options. */
     jit.log_size = NULL;
-    link->jit = jit;
+    linker->jit = jit;
     images_report(&jit, (struct blob){0});
     return CUDA_SUCCESS;
 }
@@ -47,15 +48,15 @@ CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, si
 {
     CLIENT_REQUIRE(data && size);
     int server;
-    const struct link *link = link_of(state, 0, &server);
-    if (!link)
+    const struct client_linker *linker = linker_of(state, 0, &server);
+    if (!linker)
         return CUDA_ERROR_INVALID_HANDLE;
     struct blob image = {data, size}, log = {0};
     CUresult result = images_stage(server, &image);
     if (!result)
-        result = send_remote_add_to_link(state, type, name ? name : "", image, &log);
+        result = send_remote_add_to_link(NULL, state, type, name ? name : "", image, &log);
     images_sent();
-    images_report(&link->jit, log);
+    images_report(&linker->jit, log);
     return result;
 }
 
@@ -77,7 +78,7 @@ static CUresult fetch_output(CUlinkState state, char *output, size_t size)
     CUresult result = CUDA_SUCCESS;
     for (size_t offset = 0; !result && offset < size;) {
         struct blob piece = {0};
-        result = send_remote_read_link(state, offset, &piece);
+        result = send_remote_read_link(NULL, state, offset, &piece);
         if (!result && (!piece.size || piece.size > size - offset))
             result = CUDA_ERROR_UNKNOWN;
         if (!result)
@@ -93,14 +94,14 @@ CUresult cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)
     CLIENT_REQUIRE(cubinOut);
     size_t size = 0;
     struct blob log = {0};
-    CUresult result = send_remote_complete_link(state, &size, &log);
-    struct link *link = size <= LOAD_IMAGE_MAX ? link_of(state, size + 1, NULL) : NULL;
-    images_report(link ? &link->jit : &(struct jit){0}, log);
-    if (result || !link)
+    CUresult result = send_remote_complete_link(NULL, state, &size, &log);
+    struct client_linker *linker = size <= LOAD_IMAGE_MAX ? linker_of(state, size + 1, NULL) : NULL;
+    images_report(linker ? &linker->jit : &(struct jit){0}, log);
+    if (result || !linker)
         return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
-    link->output[size] = '\0';
-    *cubinOut = link->output;
+    linker->output[size] = '\0';
+    *cubinOut = linker->output;
     if (sizeOut)
         *sizeOut = size;
-    return fetch_output(state, link->output, size);
+    return fetch_output(state, linker->output, size);
 }

@@ -63,8 +63,7 @@ CUresult mirrors_open_managed(CUdeviceptr address)
         result = prepare_managed(memory, &route);
     client_unlock();
     if (!result && route.handle) {
-        call_next(route);
-        result = send_remote_mirror_managed(&(Mirror){0}, address);
+        result = send_remote_mirror_managed(&route, &(Mirror){0}, address);
     }
     pthread_mutex_unlock(&creating);
     return result;
@@ -72,7 +71,7 @@ CUresult mirrors_open_managed(CUdeviceptr address)
 
 CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)
 {
-    CUresult result = send_cuMemAllocManaged(dptr, bytesize, flags);
+    CUresult result = send_cuMemAllocManaged(NULL, dptr, bytesize, flags);
     if (!result && (result = mirrors_open_managed(*dptr)))
         cuMemFree_v2(*dptr);
     return result;
@@ -89,15 +88,21 @@ static struct client_mirror *covering(int server, struct region host, bool pagea
     return NULL;
 }
 
-static bool translate(int server, CUdeviceptr *address, uint64_t size, bool pageable)
+bool mirrors_translate(int server, CUdeviceptr *address, uint64_t size, bool pageable)
 {
-    client_lock();
     const struct client_mirror *mirror =
         covering(server, (struct region){*address, size}, pageable);
     if (mirror)
         *address += mirror->device_address - (uint64_t)mirror->mirror.memory;
-    client_unlock();
     return mirror;
+}
+
+static bool translate(int server, CUdeviceptr *address, uint64_t size, bool pageable)
+{
+    client_lock();
+    bool found = mirrors_translate(server, address, size, pageable);
+    client_unlock();
+    return found;
 }
 
 /* With the client locked, after the worker has made its half. */
@@ -134,14 +139,13 @@ static CUresult create(struct route route, struct region host, bool pageable)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     Mirror handle;
-    call_next(route);
-    CUresult result =
-        send_remote_mirror_host(&handle, start - window.start, host.size, &model.device_address);
+    CUresult result = send_remote_mirror_host(&route, &handle, start - window.start, host.size,
+                                              &model.device_address);
     client_lock();
     if (!result)
         result = adopt((uint64_t)handle, model);
     else if (model.pages.size)
-        space_give(model.pages.start, model.pages.size, false);
+        space_give(model.pages.start, false);
     client_unlock();
     return result;
 }
@@ -207,7 +211,7 @@ static void drop_each(struct client_mirror *(*first)(CUdeviceptr), CUdeviceptr a
         if (mirror)
             mirror->dropped_on_server = true;
         client_unlock();
-        result = handle ? send_remote_drop_mirror(handle) : CUDA_ERROR_NOT_FOUND;
+        result = handle ? send_remote_drop_mirror(NULL, handle) : CUDA_ERROR_NOT_FOUND;
     }
 }
 
@@ -257,5 +261,5 @@ void mirrors_finalize(struct object *object)
     if (stranded)
         memory->flags |= HOST_MEMORY_STRANDED;
     if (mirror->pages.size)
-        space_give(mirror->pages.start, mirror->pages.size, stranded);
+        space_give(mirror->pages.start, stranded);
 }

@@ -20,6 +20,8 @@ void mirrors_leave_pageable(void);
 
 /* These with the client locked. */
 bool mirrors_any_pageable(void);
+/* As mirrors_reach_host or mirrors_reach_pageable, but false where there is no mirror yet. */
+bool mirrors_translate(int server, CUdeviceptr *address, uint64_t size, bool pageable);
 /* The server that mirrors some host memory: `preferred` if that does, else any, or SERVER_ANY. */
 int mirrors_server_of(const struct object *memory, int preferred);
 /* The host address that a device address mirrors, or 0. */

@@ -13,12 +13,11 @@ static CUresult load_on(struct route route, enum object_kind kind, struct blob i
     struct blob kernels = {0}, log = {0};
     CUresult result = images_stage(route.server, &image);
     if (!result) {
-        call_next(route);
         result = kind == KIND_MODULE
-                     ? send_remote_load_module((CUmodule *)id, jit->count, jit->numbers, image,
-                                               &kernels, &log)
-                     : send_remote_load_library((CUlibrary *)id, jit->count, jit->numbers, image,
-                                                &kernels, &log);
+                     ? send_remote_load_module(&route, (CUmodule *)id, jit->count, jit->numbers,
+                                               image, &kernels, &log)
+                     : send_remote_load_library(&route, (CUlibrary *)id, jit->count, jit->numbers,
+                                                image, &kernels, &log);
     }
     images_sent();
     if (!result && !route.handle)
@@ -32,8 +31,8 @@ static CUresult unload_library(CUlibrary library, int server_count)
 {
     CUresult result = CUDA_SUCCESS;
     for (int server = 0; !result && server < server_count; server++) {
-        call_next((struct route){.server = server, .keeps_object = server < server_count - 1});
-        result = send_cuLibraryUnload(library);
+        struct route route = {.server = server, .keeps_object = server < server_count - 1};
+        result = send_cuLibraryUnload(&route, library);
     }
     return result;
 }
@@ -155,8 +154,8 @@ static CUresult find_variable(CUmodule module, CUlibrary library, bool managed_o
     CUdeviceptr address;
     size_t size;
     uint32_t managed;
-    CUresult result =
-        send_remote_find_global(module, library, managed_only, name, &address, &size, &managed);
+    CUresult result = send_remote_find_global(NULL, module, library, managed_only, name, &address,
+                                              &size, &managed);
     if (!result && size)
         result =
             add_variable(module ? (uint64_t)module : (uint64_t)library, address, size, managed);

@@ -1,51 +1,39 @@
 /* The client's codecs for those parameters of graph nodes that point into the program. */
 #include <stdlib.h>
 
-#include "remote/calls/box.h"
 #include "remote/calls/layouts.h"
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
 #include "remote/client/copy.h"
-#include "remote/client/functions.h"
-#include "remote/client/launch.h"
 #include "remote/client/mirrors.h"
 
-static void write_copy(struct call *call, const CUDA_MEMCPY3D *copy)
+static void write_copy(struct call *call, const CUDA_MEMCPY3D *params)
 {
-    struct place target, source;
-    struct extent extent;
-    box_from_cuda(copy, &target, &source, &extent);
-    client_unlock();
-    CUresult result = copy_reach_for_graph(call_server(call), copy->dstMemoryType, &target, extent);
-    if (!result)
-        result = copy_reach_for_graph(call_server(call), copy->srcMemoryType, &source, extent);
-    client_lock();
-    codec_fail(&call->codec, result);
-    layout_copy(&call->codec, &target, &source, &extent);
+    struct copy copy = copy_of_3d(params);
+    if (copy.malformed)
+        codec_fail(&call->codec, CUDA_ERROR_INVALID_VALUE);
+    copy_reach_for_graph(call, &copy.target, copy.extent);
+    copy_reach_for_graph(call, &copy.source, copy.extent);
+    layout_copy(&call->codec, &copy.target, &copy.source, &copy.extent);
 }
 
-/* Where a place is a mirror, the program's address for it. */
-static void *host_address(const struct call *call, const struct place *place)
+/* Where a place is a mirror, gives it the program's address. */
+static void bring_home(const struct call *call, struct place *place)
 {
-    uint64_t offset = box_offset(place);
-    uint64_t host = mirrors_host_address(call_server(call), place->address + offset);
-    return host && !place->array ? (void *)(host - offset) : NULL;
+    uint64_t host = place->array ? 0 : mirrors_host_address(call_server(call), box_start(place));
+    if (host) {
+        place->address = host - box_offset(place);
+        place->type = CU_MEMORYTYPE_HOST;
+    }
 }
 
-static void read_copy(struct call *call, CUDA_MEMCPY3D *copy)
+static void read_copy(struct call *call, CUDA_MEMCPY3D *params)
 {
-    struct place target = {0}, source = {0};
-    struct extent extent = {0};
-    layout_copy(&call->codec, &target, &source, &extent);
-    *copy = box_to_cuda(&target, &source, extent);
-    if ((copy->dstHost = host_address(call, &target))) {
-        copy->dstMemoryType = CU_MEMORYTYPE_HOST;
-        copy->dstDevice = 0;
-    }
-    if ((copy->srcHost = host_address(call, &source))) {
-        copy->srcMemoryType = CU_MEMORYTYPE_HOST;
-        copy->srcDevice = 0;
-    }
+    struct copy copy = {0};
+    layout_copy(&call->codec, &copy.target, &copy.source, &copy.extent);
+    bring_home(call, &copy.target);
+    bring_home(call, &copy.source);
+    *params = copy_to_cuda(&copy.target, &copy.source, copy.extent);
 }
 
 void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *copy)
@@ -56,60 +44,17 @@ void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *copy)
         read_copy(call_of(codec), copy);
 }
 
-static const struct kernel *kernel_of(struct codec *codec, const CUDA_KERNEL_NODE_PARAMS *params)
-{
-    struct function *function = NULL;
-    CUfunction handle = params->func ? params->func : (CUfunction)params->kern;
-    if (!codec->result)
-        codec->result = handle ? functions_describe(handle, &function) : CUDA_ERROR_INVALID_VALUE;
-    return codec->result || !function ? NULL : function->kernel;
-}
-
-static void write_kernel_node(struct codec *codec, CUDA_KERNEL_NODE_PARAMS params)
-{
-    const struct kernel *kernel = kernel_of(codec, &params);
-    uint8_t *packed = kernel ? codec_alloc(codec, kernel->arguments_size, 1) : NULL;
-    if (!packed)
-        return;
-    struct blob arguments = {packed, kernel->arguments_size};
-    codec_fail(codec, kernel_pack(kernel, params.kernelParams, params.extra, packed));
-    client_unlock();
-    codec_fail(codec,
-               launch_reach_host_memory(call_server(call_of(codec)), packed, arguments.size));
-    client_lock();
-    /* These count only without a function, and programs leave them unset. */
-    if (params.func) {
-        params.kern = NULL;
-        params.ctx = NULL;
-    }
-    layout_kernel_node(codec, &params, &arguments);
-}
-
-static void read_kernel_node(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params)
-{
-    struct blob arguments = {0};
-    *params = (CUDA_KERNEL_NODE_PARAMS){0};
-    layout_kernel_node(codec, params, &arguments);
-    const struct kernel *kernel = kernel_of(codec, params);
-    size_t pointers = kernel ? align_up(kernel->parameter_count * sizeof(void *), 16) : 0;
-    uint8_t *kept = kernel ? call_keep(codec->parent, pointers + kernel->arguments_size) : NULL;
-    if (kept && arguments.size == kernel->arguments_size) {
-        if (arguments.size)
-            memcpy(kept + pointers, arguments.bytes, arguments.size);
-        params->kernelParams = (void **)kept;
-        kernel_point_at(kernel, kept + pointers, params->kernelParams);
-    } else {
-        codec_fail(codec, CUDA_ERROR_OUT_OF_MEMORY);
-    }
-    free((void *)arguments.bytes);
-}
-
 void codec_CUDA_KERNEL_NODE_PARAMS(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params)
 {
-    if (codec->writing)
-        write_kernel_node(codec, *params);
-    else
-        read_kernel_node(codec, params);
+    CUDA_KERNEL_NODE_PARAMS own = codec->writing ? *params : (CUDA_KERNEL_NODE_PARAMS){0};
+    /* These count only without a function, and programs leave them unset. */
+    if (own.func) {
+        own.kern = NULL;
+        own.ctx = NULL;
+    }
+    layout_kernel_node(codec, &own);
+    if (!codec->writing)
+        *params = own;
 }
 
 void codec_CUDA_HOST_NODE_PARAMS(struct codec *codec, CUDA_HOST_NODE_PARAMS *params)

@@ -8,7 +8,7 @@ CUresult cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                 CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
     CLIENT_REQUIRE(nodeParams);
-    return send_remote_add_allocation_node(phGraphNode, hGraph, dependencies, numDependencies,
+    return send_remote_add_allocation_node(NULL, phGraphNode, hGraph, dependencies, numDependencies,
                                            nodeParams, &nodeParams->dptr);
 }
 
@@ -19,8 +19,9 @@ static CUresult add_conditional(CUgraphNode *node, CUgraph graph, const CUgraphN
     CUgraph *bodies = calloc(params->size + UINT64_C(1), sizeof *bodies);
     if (!bodies)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult result = send_remote_add_conditional_node(
-        node, graph, after, count, params->handle, params->type, params->ctx, params->size, bodies);
+    CUresult result =
+        send_remote_add_conditional_node(NULL, node, graph, after, count, params->handle,
+                                         params->type, params->ctx, params->size, bodies);
     if (!result) {
         client_lock();
         params->phGraph_out = call_keep((uint64_t)*node, params->size * sizeof *bodies);
@@ -77,7 +78,7 @@ static CUresult add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *af
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
         return cuGraphAddEventRecordNode(node, graph, after, count, params->eventRecord.event);
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-        return send_remote_add_allocation_node(node, graph, after, count, &old.alloc,
+        return send_remote_add_allocation_node(NULL, node, graph, after, count, &old.alloc,
                                                &params->alloc.dptr);
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
         return cuGraphAddMemFreeNode(node, graph, after, count, params->free.dptr);
@@ -111,12 +112,6 @@ CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
             cuGraphDestroyNode(*phGraphNode);
     }
     return result;
-}
-
-CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
-                        size_t numDependencies, CUgraphNodeParams *nodeParams)
-{
-    return cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, NULL, numDependencies, nodeParams);
 }
 
 CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)

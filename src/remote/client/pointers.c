@@ -60,8 +60,8 @@ static CUresult get_attributes(CUdeviceptr address, bool strict, unsigned count,
         for (unsigned i = 0; i < count; i++)
             host_attribute(&memory, address, &values[i]);
     } else if (known) {
-        call_next((struct route){.server = memory.server});
-        result = send_remote_pointer_attributes(address, strict, count, attributes, values);
+        struct route route = {.server = memory.server};
+        result = send_remote_pointer_attributes(&route, address, strict, count, attributes, values);
     }
     for (unsigned i = 0; !result && i < count; i++)
         memcpy(data[i], &values[i].value, layout_pointer_attribute_size(attributes[i]));
@@ -90,7 +90,7 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr 
     size_t size = memory.size;
     /* The client does not know how these are divided. */
     if (memory.type == MEMORY_RESERVED || memory.type == MEMORY_GRAPH) {
-        CUresult result = send_cuMemGetAddressRange_v2(&start, &size, dptr);
+        CUresult result = send_cuMemGetAddressRange_v2(NULL, &start, &size, dptr);
         if (result)
             return result;
     }
@@ -113,5 +113,5 @@ CUresult cuMemRangeGetAttributes(void **data, size_t *dataSizes, CUmem_range_att
 
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)
 {
-    return send_remote_retain_allocation(handle, (CUdeviceptr)addr);
+    return send_remote_retain_allocation(NULL, handle, (CUdeviceptr)addr);
 }

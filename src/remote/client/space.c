@@ -4,16 +4,19 @@
 #include <sys/mman.h>
 
 #include "base/diag.h"
-#include "remote/calls/spans.h"
+#include "base/heap.h"
 
 #define TIB (1024 * GIB)
 #define GRANULE (2 * MIB)
 #define FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 static struct {
-    struct spans unclaimed;
+    /* What is mapped to keep the program out. */
+    struct spans claimed;
     struct region window;
-    struct spans window_spans;
+    /* The window's pages, and the blocks of them that are in use, by their address. */
+    struct heap pages;
+    struct map taken;
 } space;
 
 static bool map_at(struct region region)
@@ -26,11 +29,14 @@ static bool map_at(struct region region)
 
 static bool claim(uint64_t start, uint64_t size, uint64_t unit)
 {
-    if (!space.unclaimed.capacity)
-        spans_give(&space.unclaimed, 0, UINT64_MAX);
-    struct region cover = {start - start % unit, align_up(size + start % unit, unit)}, part;
-    while (spans_first_within(&space.unclaimed, cover, &part)) {
-        if (!map_at(part) || !spans_take_at(&space.unclaimed, part.start, part.size))
+    for (uint64_t at = start - start % unit, end = align_up(start + size, unit); at < end;) {
+        const struct span *next = spans_overlap(&space.claimed, at, end);
+        if (next && next->start <= at) {
+            at = next->end;
+            continue;
+        }
+        struct region gap = {at, (next ? next->start : end) - at};
+        if (!map_at(gap) || spans_insert(&space.claimed, gap.start, gap.size, NULL))
             return false;
     }
     return true;
@@ -38,8 +44,7 @@ static bool claim(uint64_t start, uint64_t size, uint64_t unit)
 
 bool space_is_claimed(uint64_t address)
 {
-    struct region part;
-    return !spans_first_within(&space.unclaimed, (struct region){address, 1}, &part);
+    return spans_at(&space.claimed, address);
 }
 
 struct region space_new_arena(void)
@@ -58,8 +63,7 @@ struct region space_new_arena(void)
     for (size_t row = 0; row < ARRAY_SIZE(places); row++) {
         for (int i = 0; i < places[row].count; i++) {
             struct region arena = {places[row].start + i * places[row].size, places[row].size};
-            bool fresh = !space.unclaimed.capacity || !space_is_claimed(arena.start);
-            if (fresh && claim(arena.start, arena.size, GRANULE))
+            if (!space_is_claimed(arena.start) && claim(arena.start, arena.size, GRANULE))
                 return arena;
         }
     }
@@ -70,23 +74,29 @@ struct region space_window(void)
 {
     if (!space.window.size) {
         space.window = space_new_arena();
-        spans_give(&space.window_spans, space.window.start, space.window.size);
+        heap_init(&space.pages);
+        if (space.window.size)
+            heap_add(&space.pages, space.window.start, space.window.size, NULL);
     }
     return space.window;
 }
 
 uint64_t space_take(uint64_t size)
 {
-    uint64_t start;
-    bool fits = size <= space.window.size;
-    return fits && spans_take(&space.window_spans, align_up(size, SPACE_PAGE), &start) ? start : 0;
+    struct heap_block *block =
+        size <= space.window.size ? heap_take(&space.pages, align_up(size, SPACE_PAGE), 1) : NULL;
+    if (!block || !map_put(&space.taken, block->address, block))
+        return block ? block->address : 0;
+    heap_give(&space.pages, block);
+    return 0;
 }
 
-void space_give(uint64_t start, uint64_t size, bool for_good)
+void space_give(uint64_t start, bool for_good)
 {
-    size = align_up(size, SPACE_PAGE);
-    if (mmap((void *)start, size, PROT_NONE, FLAGS | MAP_FIXED, -1, 0) != MAP_FAILED && !for_good)
-        spans_give(&space.window_spans, start, size);
+    struct heap_block *block = map_remove(&space.taken, start);
+    void *emptied = mmap((void *)start, block->size, PROT_NONE, FLAGS | MAP_FIXED, -1, 0);
+    if (emptied != MAP_FAILED && !for_good)
+        heap_give(&space.pages, block);
 }
 
 struct object *space_add_memory(const struct object *model)

@@ -18,7 +18,7 @@ struct region space_window(void);
 /* Whole pages of the window, still without access. 0 where it is full. */
 uint64_t space_take(uint64_t size);
 /* Frees their memory, and unless `for_good` lets them be taken again. */
-void space_give(uint64_t start, uint64_t size, bool for_good);
+void space_give(uint64_t start, bool for_good);
 
 /* Adds device memory to the client's objects. NULL, with a message, where its address is taken. */
 struct object *space_add_memory(const struct object *model);

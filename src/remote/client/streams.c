@@ -42,7 +42,7 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
         if (here != there && here != SERVER_ANY && there != SERVER_ANY)
             return cuEventSynchronize(hEvent);
     }
-    return send_cuStreamWaitEvent(hStream, hEvent, Flags);
+    return send_cuStreamWaitEvent(NULL, hStream, hEvent, Flags);
 }
 
 static bool is_settled(const struct object *stream)
@@ -54,7 +54,7 @@ static bool is_settled(const struct object *stream)
 }
 
 /* llama.cpp, for one, waits many times in a row for a stream that has been given nothing new. */
-CUresult cuStreamSynchronize(CUstream hStream)
+CUresult streams_wait(const struct route *route, CUstream hStream)
 {
     CUresult result = streams_resolve(&hStream);
     if (result)
@@ -68,7 +68,7 @@ CUresult cuStreamSynchronize(CUstream hStream)
     if (settled)
         return CUDA_SUCCESS;
 
-    result = send_cuStreamSynchronize(hStream);
+    result = send_cuStreamSynchronize(route, hStream);
     if (result || !covered)
         return result;
     client_lock();
@@ -78,6 +78,11 @@ CUresult cuStreamSynchronize(CUstream hStream)
     }
     client_unlock();
     return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream hStream)
+{
+    return streams_wait(NULL, hStream);
 }
 
 CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
@@ -109,7 +114,7 @@ static bool is_surely_idle(CUstream stream)
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     if (!captureStatus || !is_surely_idle(hStream))
-        return send_cuStreamIsCapturing(hStream, captureStatus);
+        return send_cuStreamIsCapturing(NULL, hStream, captureStatus);
     *captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
     return CUDA_SUCCESS;
 }
@@ -136,12 +141,7 @@ static CUresult began(CUstream stream, CUresult result)
 CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)
 {
     CUresult result = streams_resolve(&hStream);
-    return result ? result : began(hStream, send_cuStreamBeginCapture_v2(hStream, mode));
-}
-
-CUresult cuStreamBeginCapture(CUstream hStream)
-{
-    return cuStreamBeginCapture_v2(hStream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    return result ? result : began(hStream, send_cuStreamBeginCapture_v2(NULL, hStream, mode));
 }
 
 CUresult cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
@@ -152,7 +152,7 @@ CUresult cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
     CUresult result = streams_resolve(&hStream);
     return result ? result
                   : began(hStream,
-                          send_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies,
+                          send_cuStreamBeginCaptureToGraph(NULL, hStream, hGraph, dependencies,
                                                            dependencyData, numDependencies, mode));
 }
 
@@ -162,7 +162,7 @@ CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
     CUresult result = streams_resolve(&hStream);
     if (result)
         return result;
-    result = send_cuStreamEndCapture(hStream, &graph);
+    result = send_cuStreamEndCapture(NULL, hStream, &graph);
     if (phGraph)
         *phGraph = graph;
     client_lock();
@@ -185,7 +185,7 @@ static CUresult fetch_dependencies(CUstream stream, CUgraph graph, size_t count,
     if (!*nodes)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *edges = memset(*nodes + count, 0, count * sizeof **edges);
-    return send_remote_capture_dependencies(stream, graph, count, *nodes, *edges);
+    return send_remote_capture_dependencies(NULL, stream, graph, count, *nodes, *edges);
 }
 
 CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
@@ -204,7 +204,7 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *capt
     size_t count = 0;
     CUresult result = streams_resolve(&hStream);
     if (!result)
-        result = send_remote_capture_info(hStream, captureStatus_out, &id, &graph, &count);
+        result = send_remote_capture_info(NULL, hStream, captureStatus_out, &id, &graph, &count);
     if (!result && count && dependencies_out)
         result = fetch_dependencies(hStream, graph, count, &nodes, &edges);
     if (result || !graph)
@@ -220,21 +220,6 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *capt
     if (numDependencies_out)
         *numDependencies_out = count;
     return CUDA_SUCCESS;
-}
-
-CUresult cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
-                                   cuuint64_t *id_out, CUgraph *graph_out,
-                                   const CUgraphNode **dependencies_out,
-                                   size_t *numDependencies_out)
-{
-    return cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out,
-                                     dependencies_out, NULL, numDependencies_out);
-}
-
-CUresult cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
-                                cuuint64_t *id_out)
-{
-    return cuStreamGetCaptureInfo_v2(hStream, captureStatus_out, id_out, NULL, NULL, NULL);
 }
 
 /* Captures on a server are all relaxed, so the mode is only kept. */

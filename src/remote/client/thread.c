@@ -10,10 +10,9 @@ static pthread_key_t key;
 
 static void release(void *unused)
 {
-    map_for_each (slot, &this_thread.streams) {
-        call_next((struct route){.server = SERVER_ANY, .context = slot->key});
-        cuStreamDestroy_v2(slot->value);
-    }
+    map_for_each (slot, &this_thread.streams)
+        send_cuStreamDestroy_v2(&(struct route){.server = SERVER_ANY, .context = slot->key},
+                                slot->value);
     map_clear(&this_thread.streams);
     free(this_thread.under);
     this_thread = (struct thread){.current = this_thread.current};
@@ -34,13 +33,18 @@ void thread_count(void)
     pthread_setspecific(key, &this_thread);
 }
 
+uint64_t thread_known_stream(void)
+{
+    uint64_t id = (uint64_t)map_get(&this_thread.streams, this_thread.current);
+    return objects_get(&client.objects, id) ? id : 0;
+}
+
 CUresult thread_own_stream(uint64_t *stream)
 {
-    *stream = (uint64_t)map_get(&this_thread.streams, this_thread.current);
     client_lock();
-    bool alive = objects_get(&client.objects, *stream);
+    *stream = thread_known_stream();
     client_unlock();
-    if (alive)
+    if (*stream)
         return CUDA_SUCCESS;
     CUstream made;
     CUresult result = cuStreamCreate(&made, CU_STREAM_DEFAULT);

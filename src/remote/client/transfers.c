@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-#include "remote/calls/box.h"
+#include "cuda/box.h"
 #include "remote/client/call.h"
+#include "remote/client/streams.h"
 
 struct transfer {
     uint64_t id;
@@ -27,8 +28,7 @@ uint64_t transfers_add(const struct transfer_plan *plan)
     struct transfer *transfer = malloc(sizeof *transfer);
     if (!transfer)
         return 0;
-    struct region range = {plan->host.address + box_offset(&plan->host),
-                           box_reach(&plan->host, plan->extent)};
+    struct region range = {box_start(&plan->host), box_reach(&plan->host, plan->extent)};
     pthread_mutex_lock(&transfers.lock);
     uint64_t id = ++transfers.last_id;
     *transfer = (struct transfer){.id = id, .plan = *plan, .range = range};
@@ -93,13 +93,10 @@ CUresult transfers_wait(struct region range)
     CUresult result = CUDA_SUCCESS;
     for (struct transfer transfer; !result && find(range, false, &transfer);) {
         struct route route = {.server = transfer.plan.server, .context = transfer.plan.context};
-        call_next(route);
-        result = cuStreamSynchronize(transfer.plan.stream);
+        result = streams_wait(&route, transfer.plan.stream);
         /* A stream that was destroyed still finishes its work. */
-        if (result == CUDA_ERROR_INVALID_HANDLE) {
-            call_next(route);
-            result = cuCtxSynchronize();
-        }
+        if (result == CUDA_ERROR_INVALID_HANDLE)
+            result = send_cuCtxSynchronize(&route);
         transfers_remove(transfer.id);
     }
     return result;

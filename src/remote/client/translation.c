@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/diag.h"
-#include "remote/calls/box.h"
+#include "cuda/box.h"
 #include "remote/client/call.h"
 #include "remote/client/mirrors.h"
 #include "remote/client/space.h"
@@ -28,10 +28,9 @@ static uint64_t default_stream(struct call *call, CUstream stream)
         call->queued &= !client.objects.captures;
         return (uint64_t)CU_STREAM_LEGACY;
     }
-    uint64_t id = 0;
-    client_unlock();
-    codec_fail(&call->codec, thread_own_stream(&id));
-    client_lock();
+    uint64_t id = thread_known_stream();
+    if (!id)
+        call_require(call, (struct call_need){.kind = NEED_OWN_STREAM});
     return id;
 }
 
@@ -109,9 +108,17 @@ static void device(struct codec *codec, CUdevice *device)
     }
 }
 
+CUdeviceptr call_reach_host(struct call *call, CUdeviceptr address)
+{
+    route_to(call, call_server(call), 0);
+    if (!mirrors_translate(call->route.server, &address, 1, false))
+        call_require(call, (struct call_need){NEED_HOST_MIRROR, address, 1});
+    return address;
+}
+
 static CUdeviceptr locate(struct call *call, CUdeviceptr address, uint64_t offset, uint64_t size)
 {
-    const struct object *memory = objects_cover(&client.objects, box_plus(address, offset), size);
+    const struct object *memory = objects_cover(&client.objects, size_add(address, offset), size);
     if (!memory) {
         codec_fail(&call->codec, CUDA_ERROR_INVALID_VALUE);
         return 0;
@@ -122,12 +129,7 @@ static CUdeviceptr locate(struct call *call, CUdeviceptr address, uint64_t offse
         route_to(call, memory->server, memory->context);
         return address;
     }
-    route_to(call, call_server(call), 0);
-    address += offset;
-    client_unlock();
-    codec_fail(&call->codec, mirrors_reach_host(call->route.server, &address));
-    client_lock();
-    return address - offset;
+    return call_reach_host(call, address + offset) - offset;
 }
 
 static void span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uint64_t size)

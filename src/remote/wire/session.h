@@ -64,13 +64,6 @@ const char *session_failure(struct session *session);
 int session_queue(struct session *session, uint32_t function, const void *params, size_t size);
 
 /*
- * The same in two steps, to encode in place: write exactly `size` bytes at `*params`, then commit.
- * The session is locked in between.
- */
-int session_reserve(struct session *session, uint32_t function, size_t size, void **params);
-void session_commit(struct session *session);
-
-/*
  * Queues a request whose parameters are `params` and then `bulk`, without copying `bulk`. Send a
  * long copy as one such request for each WIRE_PIECE. The bulk memory must stay as it is until
  * session_settle, or a later session_call, has returned.

@@ -61,21 +61,6 @@ static void send_if_due(struct session *session)
     }
 }
 
-int session_reserve(struct session *session, uint32_t function, size_t size, void **params)
-{
-    int status = enter(session, size, 0);
-    if (status)
-        return status;
-    *params = outbox_add_entry(&session->channel.out, function, 0, size);
-    return *params ? 0 : leave(session, -ENOMEM);
-}
-
-void session_commit(struct session *session)
-{
-    send_if_due(session);
-    leave(session, 0);
-}
-
 int session_queue(struct session *session, uint32_t function, const void *params, size_t size)
 {
     return session_queue_bulk(session, function, params, size, NULL, 0);

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #include "base/diag.h"
-#include "remote/calls/box.h"
+#include "cuda/array.h"
+#include "cuda/copy.h"
 #include "remote/worker/job.h"
 
 /* On a stream of its own, so as not to wait for the client's work, or be captured with it. */
@@ -164,41 +165,27 @@ CUresult work_cuMemCreate(struct job *job, CUmemGenericAllocationHandle *handle,
     return result;
 }
 
-/* 0 for the packed and compressed formats. */
-static size_t channel_size(CUarray_format format)
-{
-    static const uint8_t sizes[] = {
-        [CU_AD_FORMAT_UNSIGNED_INT8] = 1,  [CU_AD_FORMAT_SIGNED_INT8] = 1,
-        [CU_AD_FORMAT_UNSIGNED_INT16] = 2, [CU_AD_FORMAT_SIGNED_INT16] = 2,
-        [CU_AD_FORMAT_UNSIGNED_INT32] = 4, [CU_AD_FORMAT_SIGNED_INT32] = 4,
-        [CU_AD_FORMAT_HALF] = 2,           [CU_AD_FORMAT_FLOAT] = 4,
-    };
-    return (unsigned)format < ARRAY_SIZE(sizes) ? sizes[format] : 0;
-}
-
 static CUresult zero_array(struct job *job, CUarray array)
 {
     CUDA_ARRAY3D_DESCRIPTOR shape;
     CUresult result = driver.cuArray3DGetDescriptor_v2(&shape, array);
     if (result)
         return result;
-    if (!channel_size(shape.Format)) {
+    const struct array_format *format = array_format_of(shape.Format);
+    if (!format || format->kind == ARRAY_VIDEO) {
         DIAG_ONCE("arrays of format %#x are refused, since the server cannot clear them",
                   shape.Format);
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    struct extent whole = {shape.Width * shape.NumChannels * channel_size(shape.Format),
-                           max_u64(shape.Height, 1), max_u64(shape.Depth, 1)};
+    struct extent whole = array_extent(&shape);
     void *zeros = calloc(1, TRANSFER_PIECE);
     if (!zeros)
         return CUDA_ERROR_OUT_OF_MEMORY;
     job_pause(job);
     for (struct piece piece = {0}; !result && box_next(whole, TRANSFER_PIECE, &piece);) {
         struct place target = box_shift((struct place){.array = array}, &piece);
-        struct place source = {.pitch = piece.extent.width, .rows = piece.extent.height};
-        CUDA_MEMCPY3D copy = box_to_cuda(&target, &source, piece.extent);
-        copy.srcMemoryType = CU_MEMORYTYPE_HOST;
-        copy.srcHost = zeros;
+        struct place source = box_packed(zeros, piece.extent);
+        CUDA_MEMCPY3D copy = copy_to_cuda(&target, &source, piece.extent);
         result = driver.cuMemcpy3D_v2(&copy);
     }
     if (!result)

@@ -36,7 +36,7 @@ void basic_free(const struct service_request *request)
     job_end(&job);
 }
 
-struct copy {
+struct basic_copy {
     CUdeviceptr target, source;
     uint64_t size;
     uint32_t kind;
@@ -52,10 +52,10 @@ static void check_owned(struct job *job, CUdeviceptr address, uint64_t size)
         codec_fail(&job->codec, CUDA_ERROR_INVALID_VALUE);
 }
 
-static struct copy decode_copy(struct job *job)
+static struct basic_copy decode_copy(struct job *job)
 {
     struct codec *codec = &job->codec;
-    struct copy copy = {0};
+    struct basic_copy copy = {0};
     CODEC_VALUE(codec, copy.target);
     CODEC_VALUE(codec, copy.source);
     CODEC_VALUE(codec, copy.size);
@@ -72,7 +72,7 @@ static struct copy decode_copy(struct job *job)
     return copy;
 }
 
-static CUresult read_back(struct job *job, struct copy copy)
+static CUresult read_back(struct job *job, struct basic_copy copy)
 {
     void *buffer = job->request->wants_answer ? service_buffer(worker.service, copy.size) : NULL;
     if (!buffer)
@@ -86,7 +86,7 @@ void basic_memcpy(const struct service_request *request)
 {
     struct job job;
     job_begin_basic(&job, request, CALL_WAITS);
-    struct copy copy = decode_copy(&job);
+    struct basic_copy copy = decode_copy(&job);
     if (copy.kind == WIRE_TO_HOST)
         job.flags |= CALL_SYNCS;
     if (job_ready(&job) && copy.size) {

@@ -39,11 +39,6 @@ CUresult contexts_enter(struct job *job)
     return result;
 }
 
-bool contexts_is_entered(uint64_t id)
-{
-    return id == entered && objects_get(&worker.objects, id);
-}
-
 static bool is_sound(struct region region)
 {
     return region.size <= REGION_SIZE_MAX && region.start <= REGION_END_MAX - region.size &&
@@ -57,7 +52,8 @@ static void reserve_window(struct region window)
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start != MAP_FAILED) {
         worker.window = start;
-        spans_give(&worker.window_spans, 0, window.size);
+        heap_init(&worker.window_offsets);
+        heap_add(&worker.window_offsets, 0, window.size, NULL);
     }
 }
 

@@ -6,7 +6,5 @@
 
 /* Makes the job's context current on this thread, and turns CONTEXT_DEFAULT into its handle. */
 CUresult contexts_enter(struct job *job);
-/* Whether the context with this handle lives and is current on this thread. Call locked. */
-bool contexts_is_entered(uint64_t id);
 
 #endif

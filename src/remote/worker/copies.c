@@ -1,5 +1,5 @@
 /* Copies. The host's side of each is the worker's own memory, never an address from the wire. */
-#include "remote/calls/box.h"
+#include "cuda/copy.h"
 #include "remote/worker/staging.h"
 #include "remote/worker/tickets.h"
 
@@ -21,17 +21,6 @@ struct transfer {
 static bool is_legacy(CUstream stream)
 {
     return !stream || stream == CU_STREAM_LEGACY;
-}
-
-/* CUDA checks the pitch and the rows also where a copy has no use for them. */
-static struct place completed(struct place place, struct extent extent)
-{
-    if (place.array || place.z || extent.depth > 1)
-        return place;
-    place.rows = max_u64(place.rows, box_plus(place.y, extent.height));
-    if (!place.y && extent.height == 1)
-        place.pitch = max_u64(place.pitch, box_plus(place.x, extent.width));
-    return place;
 }
 
 enum copy_mode {
@@ -59,20 +48,11 @@ static CUresult copy_packed(struct place place, struct extent extent, void *host
         return result ? result : driver.cuStreamSynchronize(stream);
     }
     if (box_is_contiguous(&place, extent))
-        return copy_linear(place.address + box_offset(&place), host, box_volume(extent), stream,
-                           mode);
-    struct place packed = {.pitch = extent.width, .rows = extent.height};
-    place = completed(place, extent);
-    CUDA_MEMCPY3D copy;
-    if (mode & TO_DEVICE) {
-        copy = box_to_cuda(&place, &packed, extent);
-        copy.srcMemoryType = CU_MEMORYTYPE_HOST;
-        copy.srcHost = host;
-    } else {
-        copy = box_to_cuda(&packed, &place, extent);
-        copy.dstMemoryType = CU_MEMORYTYPE_HOST;
-        copy.dstHost = host;
-    }
+        return copy_linear(box_start(&place), host, box_volume(extent), stream, mode);
+    struct place packed = box_packed(host, extent);
+    place = box_completed(place, extent);
+    CUDA_MEMCPY3D copy = mode & TO_DEVICE ? copy_to_cuda(&place, &packed, extent)
+                                          : copy_to_cuda(&packed, &place, extent);
     return mode & BLOCKING ? driver.cuMemcpy3D_v2(&copy) : driver.cuMemcpy3DAsync_v2(&copy, stream);
 }
 
@@ -163,12 +143,11 @@ CUresult work_remote_copy(struct job *job, CUstream stream, struct extent extent
     if (!box_volume(extent))
         return CUDA_SUCCESS;
     if (!target.array && !source.array && extent.height == 1 && extent.depth == 1)
-        return driver.cuMemcpyDtoDAsync_v2(target.address + box_offset(&target),
-                                           source.address + box_offset(&source), extent.width,
+        return driver.cuMemcpyDtoDAsync_v2(box_start(&target), box_start(&source), extent.width,
                                            stream);
-    target = completed(target, extent);
-    source = completed(source, extent);
-    CUDA_MEMCPY3D copy = box_to_cuda(&target, &source, extent);
+    target = box_completed(target, extent);
+    source = box_completed(source, extent);
+    CUDA_MEMCPY3D copy = copy_to_cuda(&target, &source, extent);
     return driver.cuMemcpy3DAsync_v2(&copy, stream);
 }
 

@@ -18,23 +18,12 @@ static CUresult absent(void)
 
 static CUresult load(void)
 {
-    static const struct {
-        const char *name;
-        size_t offset;
-    } symbols[] = {
-#define ROW(symbol) {#symbol, offsetof(struct driver, symbol)},
-        DRIVER_SYMBOLS(ROW)
-#undef ROW
-    };
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    static const char *const names[] = {DRIVER_SYMBOLS(CUDA_NAME) NULL};
+    void *library = cuda_open(CUDA_DRIVER, names, &driver, absent);
     if (!library) {
         diag("the server has no CUDA driver: %s; install one, or serve the software device",
              dlerror());
         return CUDA_ERROR_NO_DEVICE;
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(symbols); i++) {
-        void *function = dlsym(library, symbols[i].name);
-        *(void **)((char *)&driver + symbols[i].offset) = function ? function : (void *)absent;
     }
     const struct driver_extension *extension = dlsym(library, EXTENSION_SYMBOL);
     driver.is_software = extension && extension->check;

@@ -4,12 +4,11 @@
 
 #include <remote/calls/serve.h>
 
+#include "cuda/open.h"
+
 struct driver {
     /* A call that the driver lacks returns CUDA_ERROR_NOT_SUPPORTED. */
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
-#define DRIVER_MEMBER(symbol) __typeof__(symbol) *symbol;
-    DRIVER_SYMBOLS(DRIVER_MEMBER)
-#undef DRIVER_MEMBER
+    DRIVER_SYMBOLS(CUDA_MEMBER)
     /* The software device keeps to the arena that it is given, and its fresh memory is zero. */
     bool is_software;
 };

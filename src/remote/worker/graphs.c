@@ -5,57 +5,25 @@
 #include <unistd.h>
 
 #include "base/diag.h"
-#include "remote/calls/box.h"
+#include "cuda/copy.h"
 #include "remote/calls/layouts.h"
-#include "remote/worker/kernels.h"
+#include "remote/worker/job.h"
 #include "remote/worker/tickets.h"
 
-void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *copy)
+void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *params)
 {
-    struct place target = {0}, source = {0};
-    struct extent extent = {0};
-    if (codec->writing)
-        box_from_cuda(copy, &target, &source, &extent);
-    layout_copy(codec, &target, &source, &extent);
+    struct copy copy = codec->writing ? copy_of_3d(params) : (struct copy){0};
+    layout_copy(codec, &copy.target, &copy.source, &copy.extent);
     if (!codec->writing)
-        *copy = box_to_cuda(&target, &source, extent);
-}
-
-static CUfunction function_of(const CUDA_KERNEL_NODE_PARAMS *params)
-{
-    return params->func ? params->func : (CUfunction)params->kern;
-}
-
-/* The driver may name a function that the client has not seen, so it gets a handle first. */
-static void write_kernel_node(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params)
-{
-    size_t start = codec_size(codec);
-    layout_kernel_node(codec, params, &(struct blob){0});
-    codec->at = codec->start + start;
-
-    const struct kernel *kernel = NULL;
-    codec_fail(codec, kernels_layout(function_of(params), &kernel));
-    uint8_t *packed = kernel ? codec_alloc(codec, kernel->arguments_size, 1) : NULL;
-    if (!packed)
-        return;
-    codec_fail(codec, kernel_pack(kernel, params->kernelParams,
-                                  params->kernelParams ? NULL : params->extra, packed));
-    layout_kernel_node(codec, params, &(struct blob){packed, kernel->arguments_size});
+        *params = copy_to_cuda(&copy.target, &copy.source, copy.extent);
 }
 
 void codec_CUDA_KERNEL_NODE_PARAMS(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params)
 {
-    if (codec->writing) {
-        write_kernel_node(codec, params);
-        return;
-    }
-    struct blob arguments = {0};
-    layout_kernel_node(codec, params, &arguments);
-    if (!function_of(params))
-        codec_fail(codec, CUDA_ERROR_INVALID_VALUE);
-    if (!codec->result)
-        params->kernelParams =
-            kernels_point_at(job_of(codec), function_of(params), arguments, NULL, 0);
+    /* A driver may give the arguments in both ways. */
+    if (params->kernelParams)
+        params->extra = NULL;
+    layout_kernel_node(codec, params);
 }
 
 /* The client's number for its callback stands in the place of the user's data. */

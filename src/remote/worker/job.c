@@ -13,6 +13,8 @@ void job_begin_basic(struct job *job, const struct service_request *request, uns
     job->request = request;
     job->flags = flags;
     job->context = CONTEXT_DEFAULT;
+    job->used = job->first_used;
+    job->used_capacity = ARRAY_SIZE(job->first_used);
     codec_init(&job->codec, &job_side);
     codec_start_reading(&job->codec, request->params, request->size);
     pthread_mutex_lock(&worker.lock);
@@ -103,7 +105,7 @@ bool job_ready(struct job *job)
         codec->result = CUDA_ERROR_INVALID_VALUE;
     }
     job->result = codec->result;
-    if (!job->result && job->request->function != ID_remote_open)
+    if (!job->result && !(job->flags & CALL_OPENS))
         job->result = contexts_enter(job);
     if (job->result)
         return false;
@@ -136,18 +138,13 @@ static CUresult *deferred_error(uint64_t id)
     return context ? &context->deferred_error : &worker.deferred_error;
 }
 
-void job_defer_error(uint64_t context, CUresult error)
-{
-    CUresult *kept = deferred_error(context);
-    *kept = *kept ? *kept : error;
-}
-
 /* Keeps the error of a queued request for the next wait, or hands one over to a wait. */
 static void settle_errors(struct job *job)
 {
     if (!job->request->wants_answer) {
-        if (job->result)
-            job_defer_error(job->context, job->result);
+        CUresult *kept = job->result ? deferred_error(job->context) : NULL;
+        if (kept && !*kept)
+            *kept = job->result;
     } else if ((job->flags & CALL_SYNCS) && job->ran && job->result != CUDA_ERROR_NOT_READY) {
         CUresult *error =
             worker.deferred_error ? &worker.deferred_error : deferred_error(job->context);
@@ -164,9 +161,7 @@ static bool may_have_output(const struct job *job)
         return job->result != CUDA_ERROR_NOT_READY;
     bool shows_work =
         (job->flags & (CALL_SYNCS | CALL_PUBLISHES)) && worker.finished != worker.started;
-    bool waited_for_all = job->request->function == ID_cuCtxSynchronize ||
-                          job->request->function == ID_cuCtxSynchronize_v2;
-    if (waited_for_all && worker.objects.counts[KIND_CONTEXT] == 1)
+    if ((job->flags & CALL_DRAINS) && worker.objects.counts[KIND_CONTEXT] == 1)
         worker.finished = job->started_before;
     return shows_work;
 }

@@ -18,9 +18,11 @@ struct job {
     uint64_t started_before;
     /* The handles of the context, of what the request makes and of what it ends, or 0. */
     uint64_t context, created, ending;
-    /* The first few objects that it names, which must outlive a pause. */
-    uint64_t used[4];
-    size_t used_count;
+    /* Every object that it names, in order. None of them ends while the job is paused. */
+    uint64_t *used;
+    size_t used_count, used_capacity;
+    /* The kernel whose arguments it has, if any. */
+    const struct kernel *kernel;
     /* Set by the work: the `data` of the object that it makes. Freed if none is made. */
     void *created_data;
     /* Set by the work: a service_buffer that is the whole answer. */
@@ -28,6 +30,7 @@ struct job {
     bool stepped_aside;
     struct list paused_link;
     struct codec codec;
+    uint64_t first_used[8];
 };
 
 void job_begin(struct job *job, const struct service_request *request, unsigned flags);
@@ -58,9 +61,6 @@ void job_created(struct job *job, enum object_kind kind, const void *value);
 void job_allocated(struct job *job, enum memory_type type, CUdeviceptr address, uint64_t size);
 void job_end(struct job *job);
 
-/* Keeps the first error of a context's queued requests, for its next wait. Call locked. */
-void job_defer_error(uint64_t context, CUresult error);
-
 /* The object behind one of the driver's handles that decoding gave. */
 static inline struct object *job_object(enum object_kind kind, const void *value)
 {
@@ -78,5 +78,7 @@ extern const struct codec_side job_side;
 /* Whether the object, or one that it ends with, is being ended. */
 bool job_is_retired(const struct object *object);
 void job_use(struct job *job, const struct object *object);
+/* The first object of that kind that the request named, or NULL. */
+struct object *job_named(const struct job *job, enum object_kind kind);
 
 #endif

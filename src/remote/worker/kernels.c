@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "remote/worker/contexts.h"
+#include "remote/calls/layouts.h"
 #include "remote/worker/cublas.h"
 
 /* Asking about a kernel can make the driver load it, so a large module is listed by name only. */
@@ -143,48 +143,39 @@ CUresult work_remote_function_attributes(struct job *job, CUfunction function, u
     return count ? results[0] : CUDA_SUCCESS;
 }
 
-CUresult kernels_layout(CUfunction function, const struct kernel **kernel)
+/* The parameters of a function or kernel that has a handle. Its object keeps them. */
+static const struct kernel *layout_of(struct codec *codec, CUfunction function)
 {
     struct object *object = function_object(function);
-    if (UNLIKELY(!object || !object->data)) {
-        if (!object)
-            return CUDA_ERROR_INVALID_HANDLE;
-        struct kernel *layout;
-        CUresult result = read_layout(function, object->kind == KIND_KERNEL, &layout);
-        if (result)
-            return result;
+    struct kernel *layout = NULL;
+    if (!object)
+        codec_fail(codec, CUDA_ERROR_INVALID_HANDLE);
+    else if (UNLIKELY(!object->data))
+        codec_fail(codec, read_layout(function, object->kind == KIND_KERNEL, &layout));
+    if (layout)
         object->data = layout;
-    }
-    *kernel = object->data;
-    return CUDA_SUCCESS;
+    return codec->result || !object ? NULL : object->data;
 }
 
-void **kernels_point_at(struct job *job, CUfunction function, struct blob arguments, void **room,
-                        size_t room_count)
+void codec_arguments(struct codec *codec, struct arguments *arguments, CUfunction function)
 {
-    const struct kernel *kernel;
-    CUresult result = kernels_layout(function, &kernel);
-    if (result || arguments.size < kernel->arguments_size) {
-        codec_fail(&job->codec, result ? result : CUDA_ERROR_INVALID_VALUE);
-        return NULL;
-    }
-    if (!room || kernel->parameter_count > room_count)
-        room = codec_alloc(&job->codec, kernel->parameter_count, sizeof *room);
-    if (room)
-        kernel_point_at(kernel, arguments.bytes, room);
-    return room;
+    const struct kernel *kernel = codec->result ? NULL : layout_of(codec, function);
+    const uint8_t *packed = kernel ? layout_arguments(codec, kernel, arguments) : NULL;
+    if (!packed || codec->writing)
+        return;
+    job_of(codec)->kernel = kernel;
+    arguments->parameters = codec_alloc(codec, kernel->parameter_count, sizeof(void *));
+    if (arguments->parameters)
+        kernel_point_at(kernel, packed, arguments->parameters);
 }
 
 CUresult work_remote_launch(struct job *job, CUfunction function, CUstream stream,
                             struct geometry geometry, uint32_t form, uint32_t attribute_count,
-                            const CUlaunchAttribute *attributes, struct blob arguments)
+                            const CUlaunchAttribute *attributes, struct arguments arguments)
 {
-    void *room[32];
-    void **parameters = kernels_point_at(job, function, arguments, room, ARRAY_SIZE(room));
-    if (!parameters)
-        return job->codec.result;
-    if (cublas_takes(function_object(function)->data))
-        return cublas_run(job, arguments.bytes, stream);
+    void **parameters = arguments.parameters;
+    if (cublas_takes(job->kernel))
+        return cublas_run(job, parameters[0], stream);
     const uint32_t *grid = geometry.grid, *block = geometry.block;
     if (form == LAUNCH_PLAIN && !attribute_count)
         return driver.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1],
@@ -200,52 +191,6 @@ CUresult work_remote_launch(struct job *job, CUfunction function, CUstream strea
                              geometry.shared, stream,   (CUlaunchAttribute *)attributes,
                              attribute_count};
     return driver.cuLaunchKernelEx(&config, function, parameters, NULL);
-}
-
-/* The function of such a launch, and its stream. NULL where the general way must judge it. */
-static const struct object *resolve_quickly(const struct plain_launch *launch, CUstream *stream)
-{
-    if (worker.retired_count || !contexts_is_entered(launch->context))
-        return NULL;
-    *stream = (CUstream)launch->stream;
-    if (launch->stream > (uint64_t)CU_STREAM_LEGACY) {
-        const struct object *object =
-            objects_get_kind(&worker.objects, KIND_STREAM, launch->stream);
-        if (!object)
-            return NULL;
-        *stream = (CUstream)object->value;
-    }
-    return objects_get_kind(&worker.objects, KIND_FUNCTION, launch->function);
-}
-
-bool kernels_launch_quickly(const struct service_request *request)
-{
-    struct plain_launch launch;
-    if (request->wants_answer || request->size < sizeof launch)
-        return false;
-    memcpy(&launch, request->params, sizeof launch);
-    if (launch.form || launch.attribute_count || launch.size != request->size - sizeof launch)
-        return false;
-
-    void *parameters[32];
-    CUstream stream;
-    pthread_mutex_lock(&worker.lock);
-    const struct object *function = resolve_quickly(&launch, &stream);
-    const struct kernel *kernel = function ? function->data : NULL;
-    bool fits = kernel && kernel->arguments_size == launch.size &&
-                kernel->parameter_count <= ARRAY_SIZE(parameters) && !cublas_takes(kernel);
-    if (fits) {
-        kernel_point_at(kernel, request->params + sizeof launch, parameters);
-        worker.started++;
-        CUresult result =
-            driver.cuLaunchKernel((CUfunction)function->value, launch.grid[0], launch.grid[1],
-                                  launch.grid[2], launch.block[0], launch.block[1], launch.block[2],
-                                  launch.shared, stream, parameters, NULL);
-        if (UNLIKELY(result))
-            job_defer_error(launch.context, result);
-    }
-    pthread_mutex_unlock(&worker.lock);
-    return fits;
 }
 
 CUresult work_remote_best_block_size(struct job *job, CUfunction function, size_t shared, int limit,

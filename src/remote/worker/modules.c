@@ -21,7 +21,7 @@ struct options {
     char log[LOG_SIZE];
 };
 
-struct link {
+struct worker_linker {
     /* The driver writes to these until the link is destroyed. */
     struct options options;
     struct blob output;
@@ -215,7 +215,7 @@ CUresult work_remote_find_global(struct job *job, CUmodule module, CUlibrary lib
         return result;
     driver.cuPointerGetAttribute(managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, *address);
     *managed = *managed || (library && managed_only);
-    struct object *owner = objects_get(&worker.objects, job->used[0]);
+    struct object *owner = job_named(job, module ? KIND_MODULE : KIND_LIBRARY);
     struct object model = objects_global_model(owner, job->context, *address, *size, *managed);
     return objects_add_memory(&worker.objects, &model) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -223,7 +223,7 @@ CUresult work_remote_find_global(struct job *job, CUmodule module, CUlibrary lib
 CUresult work_remote_create_link(struct job *job, CUlinkState *link, uint32_t option_count,
                                  const struct jit_option *options)
 {
-    struct link *state = job->created_data = calloc(1, sizeof *state);
+    struct worker_linker *state = job->created_data = calloc(1, sizeof *state);
     if (!state)
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = make_options(&state->options, options, option_count);
@@ -232,15 +232,15 @@ CUresult work_remote_create_link(struct job *job, CUlinkState *link, uint32_t op
                                            state->options.values, link);
 }
 
-static struct link *link_of(const struct job *job)
+static struct worker_linker *linker_of(const struct job *job)
 {
-    return objects_get(&worker.objects, job->used[0])->data;
+    return job_named(job, KIND_LINK)->data;
 }
 
 CUresult work_remote_add_to_link(struct job *job, CUlinkState link, CUjitInputType type,
                                  const char *name, struct blob image, struct blob *log)
 {
-    struct link *state = link_of(job);
+    struct worker_linker *state = linker_of(job);
     const void *pointer;
     CUresult result = type == CU_JIT_INPUT_OBJECT || type == CU_JIT_INPUT_LIBRARY
                           ? take_host_file(image, type, &state->options)
@@ -259,7 +259,7 @@ CUresult work_remote_add_to_link(struct job *job, CUlinkState link, CUjitInputTy
 CUresult work_remote_complete_link(struct job *job, CUlinkState link, size_t *size,
                                    struct blob *log)
 {
-    struct link *state = link_of(job);
+    struct worker_linker *state = linker_of(job);
     void *output = NULL;
     CUresult result = driver.cuLinkComplete(link, &output, size);
     state->output = (struct blob){output, result ? 0 : *size};
@@ -270,7 +270,7 @@ CUresult work_remote_complete_link(struct job *job, CUlinkState link, size_t *si
 CUresult work_remote_read_link(struct job *job, CUlinkState link, uint64_t offset,
                                struct blob *piece)
 {
-    struct blob output = link_of(job)->output;
+    struct blob output = linker_of(job)->output;
     if (offset >= output.size)
         return CUDA_ERROR_INVALID_VALUE;
     *piece = (struct blob){(const char *)output.bytes + offset,

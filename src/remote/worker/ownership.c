@@ -2,7 +2,7 @@
 #include "remote/worker/job.h"
 
 #include "base/diag.h"
-#include "remote/calls/box.h"
+#include "cuda/box.h"
 
 bool job_is_retired(const struct object *object)
 {
@@ -18,8 +18,24 @@ bool job_is_retired(const struct object *object)
 
 void job_use(struct job *job, const struct object *object)
 {
-    if (job->used_count < ARRAY_SIZE(job->used))
-        job->used[job->used_count++] = object->id;
+    if (UNLIKELY(job->used_count == job->used_capacity)) {
+        uint64_t *larger = codec_alloc(&job->codec, 2 * job->used_count, sizeof *larger);
+        if (!larger)
+            return;
+        job->used = memcpy(larger, job->used, job->used_count * sizeof *larger);
+        job->used_capacity *= 2;
+    }
+    job->used[job->used_count++] = object->id;
+}
+
+struct object *job_named(const struct job *job, enum object_kind kind)
+{
+    for (size_t i = 0; i < job->used_count; i++) {
+        struct object *object = objects_get(&worker.objects, job->used[i]);
+        if (object && object->kind == kind)
+            return object;
+    }
+    return NULL;
 }
 
 static bool is_default_stream(enum object_kind kind, uint64_t handle)
@@ -110,7 +126,7 @@ static void span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uin
     CODEC_VALUE(codec, *address);
     if (codec->writing || codec->result || !size)
         return;
-    struct object *memory = objects_cover(&worker.objects, box_plus(*address, offset), size);
+    struct object *memory = objects_cover(&worker.objects, size_add(*address, offset), size);
     if (memory && !job_is_retired(memory))
         job_use(job_of(codec), memory);
     else

@@ -11,36 +11,37 @@
 
 struct shadow {
     struct mirror mirror;
-    /* Its part of the window. Empty for managed memory, which is the driver's. */
-    struct region pages;
+    /* Its part of the window. NULL for managed memory, which is the driver's. */
+    struct heap_block *pages;
 };
 
-static bool map_pages(struct region pages, int protection)
+static bool map_pages(const struct heap_block *pages, int protection)
 {
-    return mmap(worker.window + pages.start, pages.size, protection,
+    return mmap(worker.window + pages->address, pages->size, protection,
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
-static void give_pages(struct region pages)
+static void give_pages(struct heap_block *pages)
 {
-    worker.window_used -= pages.size;
-    if (pages.size && map_pages(pages, PROT_NONE))
-        spans_give(&worker.window_spans, pages.start, pages.size);
+    worker.window_used -= pages->size;
+    if (map_pages(pages, PROT_NONE))
+        heap_give(&worker.window_offsets, pages);
 }
 
 /* No quota counts the server's own memory, of which a mirror takes twice its size. */
-static CUresult take_pages(struct region pages)
+static CUresult take_pages(uint64_t offset, uint64_t size, struct heap_block **pages)
 {
     uint64_t limit = (uint64_t)sysconf(_SC_PHYS_PAGES) * PAGE / 4;
-    if (pages.size > limit - worker.window_used) {
+    if (size > limit - worker.window_used) {
         diag("kernels and graphs may use %zu MiB of a client's host memory, a quarter of the "
              "server's; copy the data to device memory instead",
              (size_t)(limit / MIB));
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    if (!spans_take_at(&worker.window_spans, pages.start, pages.size))
+    *pages = worker.window ? heap_take_at(&worker.window_offsets, offset, size) : NULL;
+    if (!*pages)
         return CUDA_ERROR_INVALID_VALUE;
-    worker.window_used += pages.size;
+    worker.window_used += size;
     return CUDA_SUCCESS;
 }
 
@@ -66,13 +67,13 @@ static struct object *add_mirror(struct job *job, struct shadow model, struct ob
     return NULL;
 }
 
-static CUresult pin(struct region pages, CUdeviceptr *address)
+static CUresult pin(const struct heap_block *pages, CUdeviceptr *address)
 {
     if (!map_pages(pages, PROT_READ | PROT_WRITE))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    void *start = worker.window + pages.start;
+    void *start = worker.window + pages->address;
     CUresult result = driver.cuMemHostRegister_v2(
-        start, pages.size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+        start, pages->size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
     if (!result && (result = driver.cuMemHostGetDevicePointer_v2(address, start, 0)))
         driver.cuMemHostUnregister(start);
     return result;
@@ -82,8 +83,10 @@ CUresult work_remote_mirror_host(struct job *job, Mirror *mirror, uint64_t offse
                                  CUdeviceptr *address)
 {
     uint64_t skew = offset % PAGE;
-    struct region pages = {offset - skew, align_up(size + skew, PAGE)};
-    CUresult result = size && size <= INT64_MAX ? take_pages(pages) : CUDA_ERROR_INVALID_VALUE;
+    if (!size || size > INT64_MAX)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct heap_block *pages;
+    CUresult result = take_pages(offset - skew, align_up(size + skew, PAGE), &pages);
     if (result)
         return result;
     result = pin(pages, address);
@@ -91,7 +94,7 @@ CUresult work_remote_mirror_host(struct job *job, Mirror *mirror, uint64_t offse
     struct object *object = result ? NULL : add_mirror(job, shadow, NULL);
     if (!object) {
         if (!result)
-            driver.cuMemHostUnregister(worker.window + pages.start);
+            driver.cuMemHostUnregister(worker.window + pages->address);
         give_pages(pages);
         return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -115,9 +118,9 @@ CUresult work_remote_mirror_managed(struct job *job, Mirror *mirror, CUdeviceptr
 CUresult work_remote_drop_mirror(struct job *job, Mirror mirror)
 {
     const struct shadow *shadow = objects_get(&worker.objects, job->ending)->data;
-    void *start = worker.window + shadow->pages.start;
-    if (!shadow->pages.size)
+    if (!shadow->pages)
         return CUDA_SUCCESS;
+    void *start = worker.window + shadow->pages->address;
     job_pause(job);
     driver.cuMemHostUnregister(start);
     job_resume(job);
@@ -130,5 +133,6 @@ void shadows_finalize(struct object *object)
     if (!shadow)
         return;
     mirrors_remove(&worker.mirrors, &shadow->mirror);
-    give_pages(shadow->pages);
+    if (shadow->pages)
+        give_pages(shadow->pages);
 }

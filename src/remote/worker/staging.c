@@ -3,13 +3,13 @@
 #include <sys/mman.h>
 
 #define STAGING_SIZE (16 * MIB)
-/* In front of each buffer: its whole size. */
+/* In front of each buffer: its heap_block. */
 #define HEADER_SIZE 64
 
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t given;
-    struct spans spans;
+    struct heap offsets;
     /* These two change under the worker's lock. */
     uint8_t *memory;
     bool pinned;
@@ -24,8 +24,12 @@ static bool prepare(void)
             mmap(NULL, STAGING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (memory == MAP_FAILED)
             return false;
+        heap_init(&staging.offsets);
+        if (!heap_add(&staging.offsets, 0, STAGING_SIZE, NULL)) {
+            munmap(memory, STAGING_SIZE);
+            return false;
+        }
         staging.memory = memory;
-        spans_give(&staging.spans, 0, STAGING_SIZE);
     }
     if (!staging.pinned) {
         CUresult result =
@@ -39,28 +43,27 @@ void *staging_take(struct job *job, size_t size)
 {
     if (!prepare())
         return NULL;
-    uint64_t offset;
     size = align_up(size, HEADER_SIZE) + HEADER_SIZE;
     pthread_mutex_lock(&staging.lock);
-    bool taken = spans_take(&staging.spans, size, &offset);
+    struct heap_block *block = heap_take(&staging.offsets, size, 1);
     pthread_mutex_unlock(&staging.lock);
-    if (!taken) {
+    if (!block) {
         job_pause(job);
         pthread_mutex_lock(&staging.lock);
-        while (!spans_take(&staging.spans, size, &offset))
+        while (!(block = heap_take(&staging.offsets, size, 1)))
             pthread_cond_wait(&staging.given, &staging.lock);
         pthread_mutex_unlock(&staging.lock);
         job_resume(job);
     }
-    wire_put64(staging.memory + offset, size);
-    return staging.memory + offset + HEADER_SIZE;
+    wire_put64(staging.memory + block->address, (uintptr_t)block);
+    return staging.memory + block->address + HEADER_SIZE;
 }
 
 void staging_give(void *buffer)
 {
     uint8_t *start = (uint8_t *)buffer - HEADER_SIZE;
     pthread_mutex_lock(&staging.lock);
-    spans_give(&staging.spans, start - staging.memory, wire_get64(start));
+    heap_give(&staging.offsets, (struct heap_block *)wire_get64(start));
     pthread_cond_broadcast(&staging.given);
     pthread_mutex_unlock(&staging.lock);
 }

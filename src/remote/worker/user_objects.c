@@ -24,10 +24,9 @@ CUresult work_remote_create_user_object(struct job *job, CUuserObject *object, u
                                      flags);
 }
 
-/* The object is the last handle of each of these requests. */
 static struct user_object *counts_of(const struct job *job)
 {
-    return objects_get(&worker.objects, job->used[job->used_count - 1])->data;
+    return job_named(job, KIND_USER_OBJECT)->data;
 }
 
 CUresult work_cuUserObjectRetain(struct job *job, CUuserObject object, unsigned int count)
@@ -64,8 +63,8 @@ CUresult work_cuGraphRetainUserObject(struct job *job, CUgraph graph, CUuserObje
         return result;
     counts->references -= moved;
     counts->graph_references =
-        count + (counts->graph == job->used[0] ? counts->graph_references : 0);
-    counts->graph = job->used[0];
+        count + (counts->graph == job_named(job, KIND_GRAPH)->id ? counts->graph_references : 0);
+    counts->graph = job_named(job, KIND_GRAPH)->id;
     return CUDA_SUCCESS;
 }
 
@@ -73,7 +72,8 @@ CUresult work_cuGraphReleaseUserObject(struct job *job, CUgraph graph, CUuserObj
                                        unsigned int count)
 {
     struct user_object *counts = counts_of(job);
-    if (counts->graph == job->used[0] && count <= counts->graph_references && count)
+    if (counts->graph == job_named(job, KIND_GRAPH)->id && count <= counts->graph_references &&
+        count)
         counts->graph_references -= count;
     else if (!counts->references)
         return CUDA_ERROR_INVALID_VALUE;

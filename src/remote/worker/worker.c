@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "remote/worker/basic.h"
-#include "remote/worker/kernels.h"
+#include "remote/worker/job.h"
 #include "remote/worker/output.h"
 #include "remote/worker/shadows.h"
 #include "remote/worker/staging.h"
@@ -46,8 +46,6 @@ static void execute(struct service *service, const struct service_request *reque
         [WIRE_SYNC] = basic_sync,
     };
     uint32_t id = request->function;
-    if (id == WIRE_LAUNCH && kernels_launch_quickly(request))
-        return;
     if (id < ID_END && serve_functions[id] && !service_is_plain(service))
         serve_functions[id](request);
     else if (id < ARRAY_SIZE(basic) && basic[id])

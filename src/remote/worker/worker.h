@@ -2,8 +2,8 @@
 #ifndef KERF_REMOTE_WORKER_WORKER_H
 #define KERF_REMOTE_WORKER_WORKER_H
 
+#include "base/heap.h"
 #include "remote/calls/mirror.h"
-#include "remote/calls/spans.h"
 #include "remote/worker/driver.h"
 
 #define WORKER_DEVICES_MAX 64
@@ -33,7 +33,7 @@ struct worker {
     } primaries[WORKER_DEVICES_MAX];
     /* Where the copies of client memory lie, and which parts of that are unused. */
     uint8_t *window;
-    struct spans window_spans;
+    struct heap window_offsets;
     uint64_t window_used;
     /* The start of an image that is too long for one request. */
     uint8_t *staged_image;

@@ -118,7 +118,7 @@ static bool escapes(const struct admission *admission)
     return true;
 }
 
-static void admit(struct admission *admission, struct launch *launch)
+static void admit(struct admission *admission, struct meter_launch *launch)
 {
     struct lane *lane = admission->lane;
     struct governor *governor = lane->governor;
@@ -153,7 +153,7 @@ static bool runs_now(const struct governor *governor, CUstream stream)
            (result == CUDA_SUCCESS && status == CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
-static struct span *begin(struct lane *lane, struct launch *launch)
+static struct meter_span *begin(struct lane *lane, struct meter_launch *launch)
 {
     uint64_t now = clock_now_ns();
     if (!lane_is_measured(lane, now) || !runs_now(lane->governor, launch->stream))
@@ -173,23 +173,23 @@ static void mark_used(struct tenant_device *device)
     pthread_mutex_unlock(&device->tenant->lock);
 }
 
-struct span *governor_before(struct governor *governor, struct tenant_device *device,
-                             CUstream stream, const void *work, uint64_t shape)
+struct meter_span *governor_before(struct governor *governor, struct tenant_device *device,
+                                   CUstream stream, const void *work, uint64_t shape)
 {
     int saved = errno;
-    struct launch launch = {.stream = stream, .work = work, .shape = shape};
+    struct meter_launch launch = {.stream = stream, .work = work, .shape = shape};
     if (!device->used)
         mark_used(device);
     tenant_refresh(governor->tenant);
     pthread_mutex_lock(&governor->lock);
     struct lane *lane = monitor_start(governor) ? lane_of(governor, device) : NULL;
-    struct span *span = lane ? begin(lane, &launch) : NULL;
+    struct meter_span *span = lane ? begin(lane, &launch) : NULL;
     pthread_mutex_unlock(&governor->lock);
     errno = saved;
     return span;
 }
 
-void governor_after(struct governor *governor, struct span *span, bool launched)
+void governor_after(struct governor *governor, struct meter_span *span, bool launched)
 {
     if (!span)
         return;

@@ -5,7 +5,7 @@
  *
  *     if (!governor_active(governor))
  *         return launch(...);
- *     struct span *span = governor_before(governor, device, stream, function, shape);
+ *     struct meter_span *span = governor_before(governor, device, stream, function, shape);
  *     CUresult result = launch(...);
  *     governor_after(governor, span, result == CUDA_SUCCESS);
  */
@@ -30,7 +30,7 @@ struct governor_driver {
 };
 
 struct governor;
-struct span;
+struct meter_span;
 
 /*
  * For a tenant that has joined. Copies the table, and may start the thread. NULL without memory.
@@ -46,10 +46,10 @@ bool governor_active(const struct governor *governor);
  * that. `work` is the function or graph, and `shape` any number that changes with its grid:
  * together they predict its length. NULL where the launch is not measured, as in a capture.
  */
-struct span *governor_before(struct governor *governor, struct tenant_device *device,
-                             CUstream stream, const void *work, uint64_t shape);
+struct meter_span *governor_before(struct governor *governor, struct tenant_device *device,
+                                   CUstream stream, const void *work, uint64_t shape);
 /* `span` may be NULL. */
-void governor_after(struct governor *governor, struct span *span, bool launched);
+void governor_after(struct governor *governor, struct meter_span *span, bool launched);
 
 /* Before a context is destroyed, reset or released: drops the events that it owns. */
 void governor_forget_context(struct governor *governor, CUcontext context);

@@ -20,12 +20,12 @@ struct context {
     int64_t anchor_ns;
 };
 
-struct span {
+struct meter_span {
     struct list link;
     struct meter *meter;
     struct context *context;
     CUevent start, end;
-    struct launch launch;
+    struct meter_launch launch;
     uintptr_t queue; /* spans of one queue end in order */
     uint64_t submitted_at;
     uint64_t started_at; /* 0 until it has been seen to start */
@@ -62,7 +62,7 @@ void meter_init(struct meter *meter, const struct governor_driver *driver,
     list_init(&meter->contexts);
 }
 
-uint64_t meter_forecast(const struct meter *meter, const struct launch *launch)
+uint64_t meter_forecast(const struct meter *meter, const struct meter_launch *launch)
 {
     return look_up(meter, launch->work, launch->shape);
 }
@@ -93,7 +93,7 @@ static struct context *current_context(struct meter *meter)
     return context;
 }
 
-static void destroy_span(const struct meter *meter, struct span *span)
+static void destroy_span(const struct meter *meter, struct meter_span *span)
 {
     list_remove(&span->link);
     if (span->start)
@@ -104,10 +104,10 @@ static void destroy_span(const struct meter *meter, struct span *span)
 }
 
 /* A spare span, or a new one. It may lack an event, which became the context's anchor. */
-static struct span *take_span(struct meter *meter, struct context *context)
+static struct meter_span *take_span(struct meter *meter, struct context *context)
 {
-    struct span *span =
-        list_member(&context->spare, context->spare.prev, offsetof(struct span, link));
+    struct meter_span *span =
+        list_member(&context->spare, context->spare.prev, offsetof(struct meter_span, link));
     if (!span && (span = calloc(1, sizeof *span)))
         list_init(&span->link);
     if (!span)
@@ -120,10 +120,10 @@ static struct span *take_span(struct meter *meter, struct context *context)
     return NULL;
 }
 
-struct span *meter_begin(struct meter *meter, struct launch *launch)
+struct meter_span *meter_begin(struct meter *meter, struct meter_launch *launch)
 {
     struct context *context = current_context(meter);
-    struct span *span = context ? take_span(meter, context) : NULL;
+    struct meter_span *span = context ? take_span(meter, context) : NULL;
     uint64_t now = clock_now_ns(), forecast = meter_forecast(meter, launch);
     if (span && meter->driver->event_record(span->start, launch->stream)) {
         destroy_span(meter, span);
@@ -149,17 +149,17 @@ struct span *meter_begin(struct meter *meter, struct launch *launch)
     return span;
 }
 
-bool meter_mark_end(struct span *span)
+bool meter_mark_end(struct meter_span *span)
 {
     return span->meter->driver->event_record(span->end, span->launch.stream) == CUDA_SUCCESS;
 }
 
-struct meter *meter_of(const struct span *span)
+struct meter *meter_of(const struct meter_span *span)
 {
     return span->meter;
 }
 
-static void retire(struct span *span)
+static void retire(struct meter_span *span)
 {
     struct meter *meter = span->meter;
     meter->in_flight--;
@@ -171,14 +171,14 @@ static void retire(struct span *span)
 
 static void destroy_context(const struct meter *meter, struct context *context)
 {
-    list_for_each (span, &context->spare, struct span, link)
+    list_for_each (span, &context->spare, struct meter_span, link)
         destroy_span(meter, span);
     if (context->anchor)
         meter->driver->event_destroy(context->anchor);
     free(context);
 }
 
-void meter_submit(struct span *span, bool measurable)
+void meter_submit(struct meter_span *span, bool measurable)
 {
     struct meter *meter = span->meter;
     struct context *context = span->context;
@@ -207,7 +207,7 @@ static bool elapsed_ns(const struct meter *meter, CUevent from, CUevent to, int6
 }
 
 /* An event cannot precede its recording, or follow the moment when it is seen to be done. */
-static void place_start(struct span *span, uint64_t length, uint64_t now)
+static void place_start(struct meter_span *span, uint64_t length, uint64_t now)
 {
     struct context *context = span->context;
     int64_t offset = 0;
@@ -220,7 +220,7 @@ static void place_start(struct span *span, uint64_t length, uint64_t now)
         context->anchor_ns = (int64_t)span->started_at - offset;
 }
 
-static void charge_until(struct span *span, uint64_t until)
+static void charge_until(struct meter_span *span, uint64_t until)
 {
     uint64_t from = max_u64(max_u64(span->started_at, span->not_before), span->charged_until);
     if (until <= from)
@@ -232,7 +232,7 @@ static void charge_until(struct span *span, uint64_t until)
     span->meter->queued_ns -= done;
 }
 
-static void renew_anchor(struct span *span, uint64_t ended_at)
+static void renew_anchor(struct meter_span *span, uint64_t ended_at)
 {
     struct context *context = span->context;
     if (context->anchor && (int64_t)ended_at - context->anchor_ns < (int64_t)ANCHOR_LIFE_NS)
@@ -244,7 +244,7 @@ static void renew_anchor(struct span *span, uint64_t ended_at)
 }
 
 /* Where the driver cannot time the events, it is the most that the span can have lasted. */
-static uint64_t length_of(const struct span *span, uint64_t now, bool *exact)
+static uint64_t length_of(const struct meter_span *span, uint64_t now, bool *exact)
 {
     int64_t length;
     *exact = elapsed_ns(span->meter, span->start, span->end, &length) && length >= 0;
@@ -254,7 +254,7 @@ static uint64_t length_of(const struct span *span, uint64_t now, bool *exact)
                                    : max_u64(span->submitted_at, span->meter->progress_at));
 }
 
-static void finish(struct span *span)
+static void finish(struct meter_span *span)
 {
     struct meter *meter = span->meter;
     bool exact;
@@ -277,7 +277,7 @@ static void finish(struct span *span)
 }
 
 /* Charges a span as far as it has run. True once it has ended. */
-static bool follow(struct span *span)
+static bool follow(struct meter_span *span)
 {
     const struct governor_driver *driver = span->meter->driver;
     uint64_t unfinished_at = clock_now_ns();
@@ -301,7 +301,7 @@ static void collect_context(struct context *context)
 {
     uintptr_t blocked[STREAMS_TRACKED];
     size_t count = 0;
-    list_for_each (span, &context->running, struct span, link) {
+    list_for_each (span, &context->running, struct meter_span, link) {
         size_t i = 0;
         while (i < count && blocked[i] != span->queue)
             i++;
@@ -327,7 +327,7 @@ void meter_forget_context(struct meter *meter, CUcontext handle)
     if (!context)
         return;
     /* What cannot be followed any longer keeps its advance as its charge. */
-    list_for_each (span, &context->running, struct span, link)
+    list_for_each (span, &context->running, struct meter_span, link)
         retire(span);
     list_remove(&context->link);
     context->forgotten = true;

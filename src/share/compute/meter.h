@@ -28,7 +28,7 @@ struct meter {
 };
 
 /* A launch that is about to be made. */
-struct launch {
+struct meter_launch {
     CUstream stream;
     const void *work;
     uint64_t shape;
@@ -39,14 +39,14 @@ void meter_init(struct meter *meter, const struct governor_driver *driver,
                 struct tenant_device *device);
 
 /* How long the same launch took last time, or 0. */
-uint64_t meter_forecast(const struct meter *meter, const struct launch *launch);
+uint64_t meter_forecast(const struct meter *meter, const struct meter_launch *launch);
 
 /* Takes over the launch's advance. NULL where the driver gives or records no event. */
-struct span *meter_begin(struct meter *meter, struct launch *launch);
+struct meter_span *meter_begin(struct meter *meter, struct meter_launch *launch);
 /* Records the closing event. For the launching thread, which need not be alone. */
-bool meter_mark_end(struct span *span);
-struct meter *meter_of(const struct span *span);
-void meter_submit(struct span *span, bool measurable);
+bool meter_mark_end(struct meter_span *span);
+struct meter *meter_of(const struct meter_span *span);
+void meter_submit(struct meter_span *span, bool measurable);
 
 /* Charges what has run since the last call. It leaves the thread with no current context. */
 void meter_collect(struct meter *meter);

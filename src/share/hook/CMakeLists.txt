@@ -1,5 +1,5 @@
 # Apart from the rest, so that its test and its fuzzer can link it.
-kerf_library(hook_footprint SOURCES footprint.c LIBS image)
+kerf_library(hook_footprint SOURCES footprint.c LIBS image ptx)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/footprint\\.c$")

@@ -1,6 +1,9 @@
 #include "share/hook/devices.h"
 
+#include <unistd.h>
+
 #include "base/diag.h"
+#include "cuda/visible.h"
 #include "share/hook/modules.h"
 #include "share/hook/monitor.h"
 #include "share/hook/pools.h"
@@ -26,7 +29,7 @@ static CUuuid uuid_of(CUdevice ordinal)
 static int index_of(CUdevice ordinal, const uint8_t *uuid)
 {
     int index = tenant_limits_differ_by_device(hook.tenant) ? monitor_device(uuid).index : -1;
-    return index >= 0 ? index : visible_device_index(ordinal);
+    return index >= 0 ? index : visible_index(environment_get(environ, VISIBLE_VARIABLE), ordinal);
 }
 
 static __attribute__((noinline)) CUresult meet_device(CUdevice ordinal)

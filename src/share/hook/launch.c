@@ -11,7 +11,7 @@ struct attempt {
     struct launch_shape shape;
     CUstream stream;
     double tokens;
-    struct span *span;
+    struct meter_span *span;
 };
 
 /* All that a launch pays for, unless it is logged, measured, denied or made to wait. */

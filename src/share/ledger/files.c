@@ -49,11 +49,3 @@ bool file_locked(int file, off_t byte, int *pid)
         *pid = locked ? lock.l_pid : 0;
     return locked;
 }
-
-uint64_t hash_bytes(const void *bytes, size_t length)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
-    return hash ? hash : 1;
-}

@@ -26,7 +26,4 @@ int file_lock(int file, int command, short type, off_t byte);
 /* Whether anybody else has locked the byte; true where that cannot be told. `pid` may be NULL. */
 bool file_locked(int file, off_t byte, int *pid);
 
-/* FNV-1a, never 0. */
-uint64_t hash_bytes(const void *bytes, size_t length);
-
 #endif

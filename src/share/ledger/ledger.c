@@ -7,18 +7,19 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "base/hash.h"
 #include "share/ledger/bucket.h"
 #include "share/ledger/files.h"
 
 static uint64_t identity_checksum(const struct ledger_identity *identity)
 {
-    return hash_bytes(identity, offsetof(struct ledger_identity, checksum));
+    return hash_stored(identity, offsetof(struct ledger_identity, checksum));
 }
 
 static void write_revision(struct ledger_file *file, uint32_t number, const struct limits *limits)
 {
     file->revisions[number % LEDGER_REVISIONS] =
-        (struct ledger_revision){*limits, hash_bytes(limits, sizeof *limits) + number};
+        (struct ledger_revision){*limits, hash_stored(limits, sizeof *limits) + number};
 }
 
 void ledger_format(struct ledger_file *file, const struct ledger_plan *plan)
@@ -27,7 +28,7 @@ void ledger_format(struct ledger_file *file, const struct ledger_plan *plan)
     const uint64_t seed[] = {clock_now_ns(), (uint64_t)getpid(), (uintptr_t)file};
     memcpy(identity->magic, LEDGER_MAGIC, sizeof identity->magic);
     identity->version = LEDGER_VERSION;
-    identity->id = hash_bytes(seed, sizeof seed);
+    identity->id = hash_stored(seed, sizeof seed);
     snprintf(identity->name, sizeof identity->name, "%s", plan->settings->tenant);
     snprintf(identity->enclosing, sizeof identity->enclosing, "%s", plan->enclosing);
     identity->stated = plan->settings->limits;
@@ -53,7 +54,7 @@ bool ledger_limits(const struct ledger_file *file, struct limits *limits, uint32
     for (;;) {
         *revision = file->revision;
         struct ledger_revision copy = file->revisions[*revision % LEDGER_REVISIONS];
-        if (copy.checksum == hash_bytes(&copy.limits, sizeof copy.limits) + *revision) {
+        if (copy.checksum == hash_stored(&copy.limits, sizeof copy.limits) + *revision) {
             *limits = copy.limits;
             return true;
         }
@@ -107,7 +108,7 @@ int ledger_add_device(struct ledger *ledger, const uint8_t uuid[DEVICE_UUID_SIZE
                       uint64_t total_bytes)
 {
     struct ledger_file *file = ledger->file;
-    uint64_t key = hash_bytes(uuid, DEVICE_UUID_SIZE);
+    uint64_t key = hash_stored(uuid, DEVICE_UUID_SIZE);
     for (int number = 0; number < LEDGER_DEVICES; number++) {
         struct ledger_device *device = &file->devices[number];
         uint64_t seen = file->device_keys[number];

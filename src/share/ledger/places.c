@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "share/ledger/files.h"
 #include "share/settings/settings.h"
 
@@ -99,7 +100,7 @@ void place_note(const char *root, const char *folder)
     if (make_user_folder(root, user_folder, &unused))
         return;
     snprintf(note, sizeof note, "%s/%c%016" PRIx64, user_folder, NOTE_PREFIX,
-             hash_bytes(folder, strlen(folder)));
+             hash_stored(folder, strlen(folder)));
     if (symlink(folder, note))
         return;
 }

@@ -75,17 +75,3 @@ int tenant_read_settings(struct tenant *tenant, struct problem *problem)
         note_places(tenant, environment);
     return error;
 }
-
-int visible_device_index(int ordinal)
-{
-    const char *list = environment_get(environ, "CUDA_VISIBLE_DEVICES");
-    if (!list)
-        return ordinal;
-    for (; ordinal > 0 && list; ordinal--) {
-        list = strchr(list, ',');
-        list = list ? list + 1 : NULL;
-    }
-    list = list ? list + strspn(list, " ") : "";
-    size_t digits = strspn(list, "0123456789");
-    return digits && digits < 5 ? (int)strtol(list, NULL, 10) : -1;
-}

@@ -37,17 +37,14 @@ bool tenant_counts_overhead(struct tenant *tenant);
 /* What a denied launch returns. */
 int tenant_deny_code(const struct tenant *tenant);
 
-/*
- * The index that nvidia-smi shows for a CUDA ordinal, by CUDA_VISIBLE_DEVICES. -1 where that names
- * the device by UUID: then ask NVML, if tenant_limits_differ_by_device().
- */
-int visible_device_index(int ordinal);
+/* Whether it matters which index tenant_device is given. */
 bool tenant_limits_differ_by_device(struct tenant *tenant);
 
 /*
  * The tenant's budget on a device; the same pointer for the same UUID, valid for ever. `index` is
- * as above; with -1 the lowest of the devices' limits applies. NULL after a message. Call it for
- * each device that gets a context, and keep the result. It does not list the process as a user.
+ * the one that nvidia-smi shows; with -1 the lowest of the devices' limits applies. NULL after a
+ * message. Call it for each device that gets a context, and keep the result. It does not list the
+ * process as a user.
  */
 struct tenant_device *tenant_device(struct tenant *tenant, const uint8_t uuid[DEVICE_UUID_SIZE],
                                     int index, uint64_t total_bytes);

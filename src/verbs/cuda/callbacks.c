@@ -9,6 +9,7 @@
  */
 #include <kerf/verbs_cuda.h>
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -192,10 +193,19 @@ static int cuda_db_unmap(void *address, struct doorbell_map_desc *description)
     return mapped ? 0 : -EINVAL;
 }
 
+static bool open_driver(void)
+{
+    static const char *const names[] = {CUDA_CALLS(CUDA_NAME) NULL};
+    if (cuda_open(CUDA_DRIVER, names, &state.cu, NULL))
+        return true;
+    diag("kerf_verbs_cuda_open needs a driver for CUDA 11.2 or later: %s", dlerror());
+    return false;
+}
+
 static int start(void)
 {
     CUcontext context = NULL;
-    if (!state.opens && cuda_driver_load(&state.cu) != 0)
+    if (!state.opens && !open_driver())
         return -ENODEV;
     if (state.cu.cuCtxGetCurrent(&context) != CUDA_SUCCESS || !context) {
         diag("kerf_verbs_cuda_open needs a current CUDA context; call cudaSetDevice first");

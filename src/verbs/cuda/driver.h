@@ -4,6 +4,8 @@
 
 #include <cuda.h>
 
+#include "cuda/open.h"
+
 #define CUDA_CALLS(X)                                                                              \
     X(cuCtxGetCurrent)                                                                             \
     X(cuCtxPopCurrent_v2)                                                                          \
@@ -22,13 +24,7 @@
     X(cuThreadExchangeStreamCaptureMode)
 
 struct cuda_driver {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
-#define MEMBER(name) __typeof__(name) *name;
-    CUDA_CALLS(MEMBER)
-#undef MEMBER
+    CUDA_CALLS(CUDA_MEMBER)
 };
-
-/* 0, or after a message -ENODEV. */
-int cuda_driver_load(struct cuda_driver *driver);
 
 #endif

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from conditions import lacks
 from harness import BUILD, HOOK, KERF, SOFT, run
 from sandbox import sandbox
 
@@ -44,7 +45,7 @@ def in_container(box, tmp_path):
 
     trial = start(script="true", status=None)
     if trial.returncode:
-        pytest.skip(f"podman cannot start a container here: {trial.stderr.strip()}")
+        lacks(f"the means for podman to start a container: {trial.stderr.strip()}")
     return start
 
 

@@ -50,3 +50,8 @@ def test_nvidias_private_tables_are_refused_with_the_remedy(ours, capfd):
     assert ours.cuGetExportTable(ctypes.byref(found), bytes(16)) == 801
     assert found.value is None
     assert "-cudart shared" in capfd.readouterr().err
+
+
+def test_a_call_with_32_bit_addresses_fails_as_on_a_gpu_and_names_its_successor(ours, capfd):
+    assert ours.cuMemAlloc(ctypes.byref(ctypes.c_uint()), 16) == 201
+    assert "call cuMemAlloc_v2" in capfd.readouterr().err

@@ -2,11 +2,10 @@ import re
 
 import pytest
 
-from harness import BUILD, KERF, RUNTIME, TOOLKIT, run
+from harness import BUILD, DEPS, KERF, RUNTIME, TOOLKIT, run
 from serving import Server
 
 ROUTINES = BUILD / "testbin/blas_routines"
-pytestmark = pytest.mark.skipif(not ROUTINES.exists(), reason="this toolkit has no cuBLAS")
 
 
 def test_results_are_right_on_the_software_device():
@@ -42,7 +41,8 @@ def test_an_unserved_call_and_a_matrix_outside_the_device_are_named():
 
 @pytest.mark.parametrize("library", ["libcublas.so.13", "libcublasLt.so.13"])
 def test_every_call_is_exported_under_nvidias_symbol_version(library):
-    def exports(folder):
-        return set(re.findall(r" [TW] (cublas\S+)", run("nm", "-D", folder / library).stdout))
+    def exports(path):
+        return set(re.findall(r" [TW] (cublas\S+)", run("nm", "-D", path).stdout))
 
-    assert exports(RUNTIME) >= exports(TOOLKIT / "lib64") != set()
+    theirs, *_ = *TOOLKIT.glob(f"lib64/{library}"), *DEPS.glob(f"cublas/*/*/lib/{library}")
+    assert exports(RUNTIME / library) >= exports(theirs) != set()

@@ -14,8 +14,8 @@ if(cuda12_include)
   kerf_register_test(runtime_cuda12 COMMAND runtime_cuda12
     ENV LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/kerf/soft)
 else()
-  kerf_register_test(runtime_cuda12
-    COMMAND sh -c "echo skipped: nvidia-cuda-runtime-cu12 is not installed && exit 77")
+  # Until make test installs the wheel, which the glob then notices.
+  kerf_register_test(runtime_cuda12 COMMAND sh -c "echo the wheel of CUDA 12 is missing && false")
 endif()
 
 kerf_pytest(test_interface.py PLAIN)

@@ -1,8 +1,7 @@
 """CUDA's rules for contexts, errors and the life of a process, on the software device."""
 
-import pytest
-
-from harness import BUILD, RUNTIME, SANITIZER, SOFT, run
+from conditions import plain_only
+from harness import BUILD, RUNTIME, SOFT, run
 
 
 def scenario(*words, **variables):
@@ -50,7 +49,7 @@ def test_a_static_destructor_can_still_launch():
     assert scenario("late_destructor").stdout == "at exit: 102\n"
 
 
-@pytest.mark.skipif(SANITIZER != "", reason="a forked child reports its parent's threads as leaks")
+@plain_only  # a forked child reports its parent's threads as leaks
 def test_the_exit_of_a_forked_child_leaves_the_parent_working():
     scenario("forked_child")
 

@@ -1,58 +1,8 @@
 /* Seeded properties of what both ends share. */
-#include "remote/calls/box.h"
 #include "remote/calls/kernel.h"
 #include "remote/calls/mirror.h"
-#include "remote/calls/spans.h"
 #include "remote/wire/protocol.h"
 #include "support/unit.h"
-
-static void pieces_make_up_their_box_in_order(void **state)
-{
-    static uint8_t memory[12 * 12 * 24], whole[sizeof memory], pieces[sizeof memory];
-    uint64_t seed = 1;
-    for (size_t i = 0; i < sizeof memory; i++)
-        memory[i] = random_next(&seed);
-    for (int round = 0; round < 2000; round++) {
-        struct extent extent = {random_below(&seed, 20), random_below(&seed, 9),
-                                random_below(&seed, 9)};
-        struct place place = {NULL, (uint64_t)memory, 3, 2, 1, 24, 12};
-        uint64_t limit = 1 + random_below(&seed, 1 << random_below(&seed, 11)), done = 0;
-        box_pack(whole, &place, extent);
-        for (struct piece piece = {0}; box_next(extent, limit, &piece);) {
-            struct place part = box_shift(place, &piece);
-            assert_in_range(box_volume(piece.extent), 1, limit);
-            box_pack(pieces + done, &part, piece.extent);
-            done += box_volume(piece.extent);
-            assert_int_equal(box_is_last(extent, &piece), done == box_volume(extent));
-        }
-        assert_int_equal(done, box_volume(extent));
-        assert_memory_equal(whole, pieces, done);
-    }
-}
-
-static void spans_agree_with_a_bitmap(void **state)
-{
-    enum {
-        SIZE = 200
-    };
-    bool taken[SIZE] = {0};
-    struct spans spans = {0};
-    uint64_t seed = 2;
-    spans_give(&spans, 0, SIZE);
-    for (int round = 0; round < 20000; round++) {
-        uint64_t size = 1 + random_below(&seed, 6), start = random_below(&seed, SIZE - size + 1);
-        if (!memchr(taken + start, false, size)) {
-            spans_give(&spans, start, size);
-            memset(taken + start, false, size);
-            continue;
-        }
-        bool is_free = !memchr(taken + start, true, size);
-        assert_int_equal(spans_take_at(&spans, start, size), is_free);
-        if (is_free)
-            memset(taken + start, true, size);
-    }
-    free(spans.free);
-}
 
 #define MIRROR_SIZE (WIRE_PIECE + 1003)
 
@@ -141,8 +91,6 @@ static void a_damaged_kernel_description_is_refused_or_stays_in_bounds(void **st
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(pieces_make_up_their_box_in_order),
-        cmocka_unit_test(spans_agree_with_a_bitmap),
         cmocka_unit_test(mirrors_merge_interleaved_bytes_also_when_their_notices_cross),
         cmocka_unit_test(a_damaged_kernel_description_is_refused_or_stays_in_bounds),
     };

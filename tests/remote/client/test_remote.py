@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from conditions import plain_only
 from harness import BUILD, KERF, REMOTE, SANITIZER, environment, run
 from serving import Server
 
 SCENARIOS = BUILD / "testbin/client_scenarios"
-plain_only = pytest.mark.skipif(bool(SANITIZER), reason="needs a process without a sanitizer")
 
 if SANITIZER == "thread":
     # With an audit library, the loader sizes thread storage before it has seen the sanitizer's.
@@ -100,7 +100,7 @@ def test_visible_devices_choose_and_order_the_list(server):
         "    cuda.cuDeviceGetPCIBusId(text, 32, device), print(text.value)"
     )
     both = run(*script, env={"KERF_DEVICE": server.unix}).stdout.split()
-    for visible, expected in (("1,0", both[::-1]), ("1,7,0", both[1:]), ("", [])):
+    for visible, expected in (("1,0", both[::-1]), ("1,1", []), ("1,7,0", both[1:]), ("", [])):
         env = {"KERF_DEVICE": server.unix, "CUDA_VISIBLE_DEVICES": visible}
         assert run(*script, env=env).stdout.split() == expected
     assert len(set(both)) == 2

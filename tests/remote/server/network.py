@@ -15,8 +15,7 @@ from collections import deque
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import pytest
-
+from conditions import lacks
 from harness import run
 from serving import eventually
 
@@ -28,7 +27,7 @@ TUNSETIFF, IFF_TUN, IFF_NO_PI = 0x400454CA, 0x0001, 0x1000
 def require_namespaces():
     probe = run("unshare", "--net", "true", status=None)
     if probe.returncode or not os.access("/dev/net/tun", os.W_OK):
-        pytest.skip(f"needs network namespaces and /dev/net/tun: {probe.stderr.strip()}")
+        lacks(f"network namespaces and /dev/net/tun: {probe.stderr.strip()}")
 
 
 def make_host(stack, address, peer):

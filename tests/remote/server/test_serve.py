@@ -14,7 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, KERF, SANITIZER, environment, run
+from conditions import lacks, plain_only
+from harness import BUILD, KERF, environment, run
 from serving import Server, eventually, has_ended
 
 from . import kerf_protocol as wire
@@ -127,7 +128,7 @@ def test_keys_are_added_and_revoked_without_a_restart():
             alice.succeed(wire.SYNC)
 
 
-@pytest.mark.skipif(SANITIZER != "", reason="a sanitizer's shadow memory is too large to search")
+@plain_only  # a sanitizer's shadow memory is too large to search
 def test_no_key_is_in_a_worker_or_the_log():
     with Server("--no-tls") as server:
         keys = [server.key, server.keygen("bob")]
@@ -137,7 +138,7 @@ def test_no_key_is_in_a_worker_or_the_log():
             try:
                 memory = (process / "mem").open("rb", buffering=0)
             except PermissionError:
-                pytest.skip("this user may not read another process's memory")
+                lacks("permission to read another process's memory")
             with memory:
                 spans = [(int(start, 16), int(end, 16)) for start, end in maps]
                 seen = [os.pread(memory.fileno(), end - start, start) for start, end in spans]

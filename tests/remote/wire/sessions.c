@@ -136,12 +136,10 @@ static long resident_kib(uint32_t process)
     return strtol(rest, NULL, 10) * (getpagesize() / 1024);
 }
 
+/* A sanitizer's own memory would hide the worker's. */
+#ifndef KERF_SANITIZED
 static void requests_among_notices_do_not_pin_their_memory(void **state)
 {
-#ifdef KERF_SANITIZED
-    print_message("a sanitizer's own memory hides the worker's\n");
-    skip();
-#endif
     static const uint8_t notice[WIRE_PIECE];
     struct session *session = toy_open(options_for("shared memory"));
     uint32_t worker = toy_ask(session, TOY_PID), crc = 0;
@@ -156,6 +154,7 @@ static void requests_among_notices_do_not_pin_their_memory(void **state)
     assert_int_equal(toy_ask(session, TOY_CRC), crc);
     session_free(session);
 }
+#endif
 
 static void take_notice(void *user, uint32_t kind, const void *data, size_t size)
 {
@@ -360,7 +359,9 @@ int main(int argc, char **argv)
         ON_TCP(damaged_bytes_are_sent_again),
         ON_ALL(a_killed_worker_fails_its_client_and_no_other),
         ON_ALL(a_forked_child_leaves_the_session_to_its_parent),
+#ifndef KERF_SANITIZED
         cmocka_unit_test(requests_among_notices_do_not_pin_their_memory),
+#endif
         cmocka_unit_test(batches_keep_to_their_limit_and_share_writes),
         cmocka_unit_test(a_connection_that_goes_silent_is_replaced),
         cmocka_unit_test(a_copy_sends_a_whole_window_before_it_needs_any_reply),

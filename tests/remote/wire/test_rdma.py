@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from conditions import only_if
 from harness import BUILD, DEPS, KERF, ROOT, run
 
 
@@ -18,7 +19,7 @@ def test_sessions_and_the_examples_run_over_rdma():
     assert output.count("ended: the client has finished") == 2
 
 
-@pytest.mark.skipif(any(Path("/sys/class/infiniband").glob("*")), reason="there is an RDMA device")
+@only_if(not any(Path("/sys/class/infiniband").glob("*")))
 def test_without_a_device_both_sides_suggest_tcp(tmp_path):
     address = "rdma://127.0.0.1:0"
     serve = [KERF, "serve", "--device=soft", "--listen", address, "--keys", tmp_path, "--no-tls"]

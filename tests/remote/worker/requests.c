@@ -1,6 +1,8 @@
 /* What the worker refuses, over the software device. */
+#include "base/clock.h"
 #include "cuda/image/fatbin.h"
 #include "remote/calls/kernel.h"
+#include "remote/worker/job.h"
 #include "remote/worker/rig.h"
 #include "support/unit.h"
 
@@ -104,6 +106,13 @@ static void no_image_or_option_can_carry_a_host_pointer(void **state)
                      CUDA_SUCCESS);
 }
 
+/* As docs/protocol-calls.md lays it out, up to the arguments. */
+struct __attribute__((packed)) plain_launch {
+    uint64_t context, function, stream;
+    uint32_t grid[3], block[3], shared;
+    uint32_t form, attribute_count, size;
+};
+
 static void a_queued_launch_that_fails_is_reported_by_the_next_wait_alone(void **state)
 {
     assert_int_equal(load(ptx, sizeof ptx, NULL), CUDA_SUCCESS);
@@ -154,6 +163,36 @@ static void handles_are_refused_past_the_limit(void **state)
     make(ID_cuEventCreate);
 }
 
+static void *destroy_last_event(void *result)
+{
+    *(_Atomic CUresult *)result = RIG_ASK(ID_cuEventDestroy_v2, CONTEXT_DEFAULT, last_handle);
+    return NULL;
+}
+
+static void nothing_that_a_waiting_request_names_ends_under_it(void **state)
+{
+    uint64_t events[40];
+    for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+        events[i] = make(ID_cuEventCreate);
+    struct job job;
+    job_begin_basic(&job,
+                    &(struct service_request){.params = (void *)events, .size = sizeof events}, 0);
+    for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+        codec_handle(&job.codec, KIND_EVENT, &(CUevent){0}, 0);
+    assert_true(job_ready(&job));
+    job_pause(&job);
+
+    pthread_t thread;
+    _Atomic CUresult destroyed = CUDA_ERROR_NOT_READY;
+    assert_int_equal(pthread_create(&thread, NULL, destroy_last_event, (void *)&destroyed), 0);
+    clock_sleep_until(clock_now_ns() + 100 * NS_PER_MS);
+    assert_int_equal(destroyed, CUDA_ERROR_NOT_READY);
+    job_resume(&job);
+    job_end(&job);
+    pthread_join(thread, NULL);
+    assert_int_equal(destroyed, CUDA_SUCCESS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +204,7 @@ int main(void)
         cmocka_unit_test(a_queued_launch_that_fails_is_reported_by_the_next_wait_alone),
         cmocka_unit_test(a_request_of_the_wrong_length_or_number_is_a_protocol_fault),
         cmocka_unit_test(handles_are_refused_past_the_limit),
+        cmocka_unit_test(nothing_that_a_waiting_request_names_ends_under_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

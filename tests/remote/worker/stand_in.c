@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "remote/calls/box.h"
+#include "cuda/copy.h"
 #include "remote/worker/rig.h"
 
 #define REQUIRE(condition)                                                                         \
@@ -101,19 +101,17 @@ static CUresult fill(CUdeviceptr target, unsigned char value, size_t size, CUstr
     return take_handle(stream);
 }
 
-static CUresult copy_box(const CUDA_MEMCPY3D *copy)
+static CUresult copy_box(const CUDA_MEMCPY3D *params)
 {
-    struct place places[2];
-    struct extent extent;
-    box_from_cuda(copy, &places[0], &places[1], &extent);
-    const CUmemorytype types[] = {copy->dstMemoryType, copy->srcMemoryType};
+    struct copy copy = copy_of_3d(params);
+    const struct place places[] = {copy.target, copy.source};
     for (size_t i = 0; i < 2; i++) {
         require_handle(places[i].array);
-        if (types[i] == CU_MEMORYTYPE_DEVICE)
-            require_owned(places[i].address + box_offset(&places[i]),
-                          box_reach(&places[i], extent));
+        if (places[i].type == CU_MEMORYTYPE_DEVICE)
+            require_owned(box_start(&places[i]), box_reach(&places[i], copy.extent));
     }
-    return box_volume(extent) <= STAND_IN_MEMORY_SIZE ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return box_volume(copy.extent) <= STAND_IN_MEMORY_SIZE ? CUDA_SUCCESS
+                                                           : CUDA_ERROR_INVALID_VALUE;
 }
 
 static CUresult call_back(CUstream stream, CUstreamCallback callback, void *data)

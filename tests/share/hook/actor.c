@@ -15,7 +15,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define CUDA_ENABLE_DEPRECATED
 #include <cuda.h>
 
 #include "base/macros.h"

@@ -6,13 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import BUILD, HOOK, NVIDIA_DRIVER, RUNTIME, SANITIZER, SOFT, needs_nvidia_driver, run
+from conditions import lacks, plain_only
+from harness import BUILD, HOOK, NVIDIA_DRIVER, RUNTIME, SOFT, needs_nvidia_driver, run
 from hooked import LIBRARIES, MIB, NULL, act, hooked
 
 SEEKER = BUILD / "testbin/hook_seeker"
 TRACER = LIBRARIES / "libhook_tracer.so"
-plain_only = pytest.mark.skipif(bool(SANITIZER), reason="about the library as it is shipped")
-no_sanitizer = pytest.mark.skipif(bool(SANITIZER), reason="sanitizers replace dlopen")
 
 
 def seek(*words, **options):
@@ -55,7 +54,7 @@ def test_a_library_keeps_its_own_meaning_of_next_and_default():
     assert seek("plugins", plugin).stdout == limited
 
 
-@no_sanitizer
+@plain_only
 @pytest.mark.parametrize("name", ["plugin", "sealed_plugin"])
 def test_a_deeply_bound_library_is_limited_and_finds_what_it_did(name):
     plugin = LIBRARIES / f"libhook_{name}.so"
@@ -66,7 +65,7 @@ def test_a_deeply_bound_library_is_limited_and_finds_what_it_did(name):
     assert result.stderr == ""
 
 
-@no_sanitizer
+@plain_only
 @pytest.mark.parametrize("copies", [1, 2])
 def test_the_runtime_of_a_deeply_bound_library_is_limited(copies, tmp_path):
     preload = (HOOK, shutil.copy(HOOK, tmp_path / "libvgpu.so"))[:copies]
@@ -74,7 +73,7 @@ def test_the_runtime_of_a_deeply_bound_library_is_limited(copies, tmp_path):
     assert [line.split()[-2] for line in result.stderr.splitlines()] == ["1.0", "2.0"]
 
 
-@no_sanitizer
+@plain_only
 @pytest.mark.parametrize(
     ("way", "name", "cause"),
     [("deep", "early_plugin", "in a constructor"), ("namespace", "plugin", "with dlmopen")],
@@ -84,7 +83,7 @@ def test_a_library_that_is_out_of_reach_is_reported_once(way, name, cause):
     assert cause in line
 
 
-@no_sanitizer
+@plain_only
 def test_dlopen_searches_its_callers_run_path():
     assert seek("plugins", LIBRARIES / "libhook_opener.so").stdout == "1 1\n" * 2
 
@@ -190,5 +189,5 @@ def test_a_program_with_a_sanitizer_starts_under_the_hook(sanitizer, tmp_path):
     program = tmp_path / "program"
     run("cc", f"-fsanitize={sanitizer}", "-xc", "-", "-o", program, input="int main(void) {}")
     if run(program, status=None).returncode:
-        pytest.skip("this sanitizer does not start on this kernel")
+        lacks("a kernel on which this sanitizer starts")
     run(program, env=hooked(CUDA_MEM_QUOTA_MB=1, ASAN_OPTIONS="verify_asan_link_order=0"))

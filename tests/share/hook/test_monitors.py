@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from conditions import lacks
 from harness import BUILD, SOFT, run
 from hooked import ACTOR, MIB, holding, hooked
 
@@ -109,7 +110,7 @@ def test_an_unreadable_limit_fails_the_query():
 def test_in_a_container_processes_have_the_containers_ids(tenant):
     container = ("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc")
     if run(*container, "true", status=None).returncode:
-        pytest.skip("pid namespaces are not allowed here")
+        lacks("permission for pid namespaces")
     program = f"""
 import subprocess as s
 with s.Popen(["{ACTOR}", "device", "alloc:{MIB}", "hold"], stdin=s.PIPE, stdout=s.PIPE) as actor:

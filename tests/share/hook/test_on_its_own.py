@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from harness import BUILD, HOOK, RUNTIME, SANITIZER, SOFT, run
+from conditions import lacks, plain_only
+from harness import BUILD, HOOK, RUNTIME, SOFT, run
 from hooked import ACTOR, MIB, NULL, OUT_OF_MEMORY, act, holding, hooked
 
 LAUNCH_FAILED = 719
 NEVER = "0.001"  # a rate at which no token comes back during a test
-plain_only = pytest.mark.skipif(bool(SANITIZER), reason="about the library as it is shipped")
 
 
 def run_scenario():
@@ -132,11 +132,12 @@ def test_allocating_and_freeing_make_no_system_call():
     steps = "device alloc:4096 alloc:4096 free:1 sealed:10000"
     results, _ = act(steps, KERF_MEMORY="1G", KERF_LOG="denials")
     if results[-1] == -1:
-        pytest.skip("seccomp filters are not allowed here")
+        lacks("permission for seccomp filters")
     assert results == [0] * 4
 
 
-@pytest.mark.parametrize("by_uuid", [False, True])
+# Python cannot load an instrumented NVML.
+@pytest.mark.parametrize("by_uuid", [False, pytest.param(True, marks=plain_only)])
 def test_limits_follow_the_device_when_the_visible_ones_are_reordered(by_uuid):
     devices = {"KERF_SOFT_DEVICES": 2}
     order = ["1", "0"]
@@ -145,8 +146,6 @@ def test_limits_follow_the_device_when_the_visible_ones_are_reordered(by_uuid):
             "from pynvml import *; nvmlInit();"
             "print(*(nvmlDeviceGetUUID(nvmlDeviceGetHandleByIndex(i)) for i in (1, 0)))"
         )
-        if SANITIZER:
-            pytest.skip("Python cannot load an instrumented NVML")
         env = {"LD_LIBRARY_PATH": SOFT} | devices
         order = run(sys.executable, "-c", script, env=env).stdout.split()
     results, _ = act(
@@ -217,7 +216,7 @@ def system_wide(tmp_path):
     enter = ("unshare", "--map-root-user", "--mount", "sh", "-c")
     enter += ('mount --bind "$0" /etc && exec "$@"', etc)
     if run(*enter, "true", status=None).returncode:
-        pytest.skip("private mount namespaces are not allowed here")
+        lacks("permission for mount namespaces")
     return etc, lambda *command, **options: run(*enter, *command, **options)
 
 

@@ -26,10 +26,8 @@ static pid_t trace(void (*body)(uint64_t))
     int status;
     pid_t child = spawn(body, 0);
     assert_int_equal(waitpid(child, &status, 0), child);
-    if (!WIFSTOPPED(status)) {
-        print_message("ptrace is not allowed here\n");
-        skip();
-    }
+    if (!WIFSTOPPED(status))
+        MACHINE_LACKS("permission to use ptrace");
     return child;
 }
 

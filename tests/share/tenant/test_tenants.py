@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import HOOK, KERF, SANITIZER, run
+from conditions import lacks, plain_only
+from harness import HOOK, KERF, run
 from hooked import ACTOR, MIB, NULL, OUT_OF_MEMORY
 
 DENIED = 719
@@ -15,7 +16,7 @@ TEAM = ["--tenant", "team"]
 
 def need_namespaces(*options):
     if subprocess.run(["unshare", "-Ur", *options, "true"], capture_output=True).returncode:
-        pytest.skip("private namespaces are not allowed here")
+        lacks("permission for namespaces")
 
 
 def test_runs_under_one_name_share_a_budget_and_others_do_not(machine):
@@ -132,7 +133,7 @@ def test_a_settings_file_is_a_ceiling_for_flags_and_for_set(machine):
     assert f'{file}, line 2: unknown key "memroy"' in result.stderr
 
 
-@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer needs its variables")
+@plain_only  # a sanitizer needs its variables
 def test_the_settings_file_reaches_a_child_with_an_empty_environment(machine):
     need_namespaces("-m")
     etc = machine.folder / "etc"

@@ -151,7 +151,7 @@ static void a_kernel_that_waits_for_a_later_launch_gets_it(void **state)
     struct tenant_device *device = join();
     device_hangs = true;
     for (uint64_t shape = 2; shape < 20; shape++) {
-        struct span *span = governor_before(governor, device, NULL, &governor, shape);
+        struct meter_span *span = governor_before(governor, device, NULL, &governor, shape);
         assert_non_null(span);
         governor_after(governor, span, true);
     }

@@ -15,13 +15,9 @@ static CUkernel kernel;
 
 static void load(void)
 {
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
-    bool whole = driver;
-#define LOAD(name) whole = whole && (blas_driver.name = dlsym(driver, #name));
-    DRIVER_CALLS(LOAD)
-#undef LOAD
+    static const char *const names[] = {DRIVER_CALLS(CUDA_NAME) NULL};
     CUlibrary library;
-    if (!whole)
+    if (!cuda_open(CUDA_DRIVER, names, &blas_driver, NULL))
         diag("cuBLAS found no driver: %s; start the program with kerf run", dlerror());
     else if (!blas_driver.cuInit(0) &&
              !blas_driver.cuLibraryLoadData(&library, kernel_text, NULL, NULL, 0, NULL, NULL, 0))

@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include "cuda/open.h"
 #include "libs/blas/task.h"
 
 #define DRIVER_CALLS(X)                                                                            \
@@ -20,10 +21,7 @@
     X(cuStreamSynchronize)
 
 extern struct blas_driver {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
-#define MEMBER(name) __typeof__(name) *name;
-    DRIVER_CALLS(MEMBER)
-#undef MEMBER
+    DRIVER_CALLS(CUDA_MEMBER)
 } blas_driver;
 
 /* Loads the driver, and gives a thread without a context the first device's, as the runtime does.

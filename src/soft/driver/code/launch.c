@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/diag.h"
+#include "cuda/arguments.h"
 #include "soft/driver/code/native.h"
 #include "soft/driver/code/output.h"
 #include "soft/driver/core/attributes.h"
@@ -10,7 +11,7 @@
 #include "soft/driver/nested/family.h"
 #include "soft/driver/queue/scheduler.h"
 
-struct launch {
+struct launch_work {
     struct work work;
     struct function *function;
     CUDA_KERNEL_NODE_PARAMS_v3 params; /* kernelParams leads to pointers into `arguments` */
@@ -34,7 +35,7 @@ static const CUresult fault_results[] = {
     [EXEC_INVALID_LAUNCH] = CUDA_ERROR_LAUNCH_FAILED,
 };
 
-static CUresult execute(const struct launch *launch, struct context *context, void *ticket)
+static CUresult execute(const struct launch_work *launch, struct context *context, void *ticket)
 {
     const CUDA_KERNEL_NODE_PARAMS_v3 *params = &launch->params;
     struct exec_fault fault;
@@ -72,7 +73,7 @@ static CUresult execute(const struct launch *launch, struct context *context, vo
 /* A graph's node runs in its function's context, which need not be the stream's. */
 static CUresult run(struct work *work, struct context *stream_context, void *ticket)
 {
-    const struct launch *launch = (struct launch *)work;
+    const struct launch_work *launch = (struct launch_work *)work;
     struct context *context = launch->function->module->context;
     REQUIRE_OR(context, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     TRY(context->sticky);
@@ -92,18 +93,18 @@ static CUresult run(struct work *work, struct context *stream_context, void *tic
 
 static CUresult check_context(struct work *work)
 {
-    const struct context *context = ((struct launch *)work)->function->module->context;
+    const struct context *context = ((struct launch_work *)work)->function->module->context;
     return context ? context_status(context) : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 static void describe(struct work *work, CUgraphNodeParams *params)
 {
-    params->kernel = ((struct launch *)work)->params;
+    params->kernel = ((struct launch_work *)work)->params;
 }
 
 static void destroy(struct work *work)
 {
-    module_release(((struct launch *)work)->function->module);
+    module_release(((struct launch_work *)work)->function->module);
 }
 
 static const struct work_type launch_type = {.node_type = CU_GRAPH_NODE_TYPE_KERNEL,
@@ -147,28 +148,7 @@ static CUresult check_params(const struct function *function,
     return CUDA_SUCCESS;
 }
 
-static CUresult copy_buffer(void **extra, const struct exec_signature *signature, char *arguments)
-{
-    const void *buffer = NULL;
-    const size_t *size = NULL;
-    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-        REQUIRE(extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER ||
-                extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE);
-        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
-            buffer = extra[1];
-        else
-            size = extra[1];
-    }
-    if (!signature->param_count)
-        return CUDA_SUCCESS;
-    /* A structure of arguments may have padding at its end, but must hold them all. */
-    const struct exec_param *last = &signature->params[signature->param_count - 1];
-    REQUIRE(buffer && size && *size >= last->offset + last->size);
-    memcpy(arguments, buffer, min_u64(*size, signature->param_bytes));
-    return CUDA_SUCCESS;
-}
-
-static CUresult copy_arguments(struct launch *launch, const CUDA_KERNEL_NODE_PARAMS_v3 *params)
+static CUresult copy_arguments(struct launch_work *launch, const CUDA_KERNEL_NODE_PARAMS_v3 *params)
 {
     const struct exec_signature *signature = exec_kernel_signature(launch->function->code);
     void **pointers =
@@ -176,14 +156,17 @@ static CUresult copy_arguments(struct launch *launch, const CUDA_KERNEL_NODE_PAR
     launch->params.kernelParams = pointers;
     launch->params.extra = NULL;
     REQUIRE(!params->kernelParams || !params->extra);
+    size_t size = 0;
     for (uint32_t i = 0; i < signature->param_count; i++) {
         pointers[i] = launch->arguments + signature->params[i].offset;
+        size = signature->params[i].offset + signature->params[i].size;
         if (params->extra)
             continue;
         REQUIRE(params->kernelParams && params->kernelParams[i]);
         memcpy(pointers[i], params->kernelParams[i], signature->params[i].size);
     }
-    return params->extra ? copy_buffer(params->extra, signature, launch->arguments) : CUDA_SUCCESS;
+    return params->extra ? arguments_copy_extra(params->extra, launch->arguments, size)
+                         : CUDA_SUCCESS;
 }
 
 CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct launch_options *options,
@@ -197,7 +180,7 @@ CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct laun
     TRY(check_params(function, params, options->cooperative));
 
     const struct exec_signature *signature = exec_kernel_signature(function->code);
-    struct launch *launch =
+    struct launch_work *launch =
         work_new(&launch_type, sizeof *launch + signature->param_bytes +
                                    (signature->param_count + 1) * sizeof(void *));
     REQUIRE_MEMORY(launch);
@@ -223,7 +206,7 @@ CUresult kernel_work(const CUgraphNodeParams *params, struct work **work)
 
 const struct launch_options *launch_options_of(const struct work *work)
 {
-    return &((const struct launch *)work)->options;
+    return &((const struct launch_work *)work)->options;
 }
 
 CUresult launch_option_get(const struct launch_options *options, CUlaunchAttributeID id,

@@ -1,4 +1,5 @@
 /* The calls that launch a kernel. */
+#include "cuda/exports/composed.h"
 #include "soft/driver/code/launch.h"
 #include "soft/driver/queue/event.h"
 
@@ -81,4 +82,12 @@ CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned
     CUlaunchConfig config = {gridDimX,  gridDimY,       gridDimZ, blockDimX,    blockDimY,
                              blockDimZ, sharedMemBytes, hStream,  &cooperative, 1};
     return cuLaunchKernelEx(&config, f, kernelParams, NULL);
+}
+
+CUresult api_with_preset(CUfunction handle, CUresult (*use)(struct preset **kept, void *context),
+                         void *context)
+{
+    DRIVER_CALL();
+    struct function *function = object_find(handle, OBJECT_FUNCTION);
+    return function ? use(&function->preset, context) : CUDA_ERROR_INVALID_HANDLE;
 }

@@ -185,11 +185,6 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     return load_module(module, image, 0, NULL);
 }
 
-CUresult cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)
-{
-    return load_module(module, fatCubin, 0, NULL);
-}
-
 CUresult cuModuleLoad(CUmodule *module, const char *fname)
 {
     char *bytes;

@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "base/diag.h"
+#include "cuda/ptx/survey.h"
 #include "soft/driver/nested/runtime.h"
 
 struct units {
@@ -87,29 +88,13 @@ CUresult jit_log_engine(const struct jit_log *log, int status, const struct exec
                         error->message);
 }
 
-/* The next .version that is the first word of its line, at or after `from`; or NULL. */
-static const char *next_version(const char *text, const char *from)
-{
-    for (const char *found; (found = strstr(from, ".version")); from = found + 1) {
-        const char *line = found;
-        while (line > text && (line[-1] == ' ' || line[-1] == '\t'))
-            line--;
-        if (line == text || line[-1] == '\n')
-            return found;
-    }
-    return NULL;
-}
-
-/* The output of a linker is several units, each with a .version of its own. */
 static CUresult add_units(struct units *units, const char *text)
 {
-    const char *version = next_version(text, text);
-    while (text) {
-        version = version ? next_version(text, version + 1) : NULL;
+    for (const char *next; text; text = next) {
+        next = ptx_next_unit(text);
         REQUIRE_MEMORY(ARRAY_RESERVE(units->sources, units->capacity, units->count + 1) == 0);
         units->sources[units->count++] =
-            (struct exec_source){text, version ? (size_t)(version - text) : strlen(text)};
-        text = version;
+            (struct exec_source){text, next ? (size_t)(next - text) : strlen(text)};
     }
     return CUDA_SUCCESS;
 }

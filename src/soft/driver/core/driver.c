@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/diag.h"
+#include "cuda/visible.h"
 #include "soft/driver/code/output.h"
 #include "soft/driver/memory/arena.h"
 #include "soft/engine/exec.h"
@@ -42,12 +43,9 @@ static void enter_child(void)
 static CUresult find_devices(void)
 {
     REQUIRE(hardware_read(&driver.hardware));
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    int count = hardware_visible(visible, driver.hardware.device_count, driver.device_index);
-    if (count < 0) {
-        diag("CUDA_VISIBLE_DEVICES is '%s', which names a device twice; name each once", visible);
-        return CUDA_ERROR_INVALID_DEVICE;
-    }
+    int count = visible_devices(getenv(VISIBLE_VARIABLE), driver.hardware.device_count,
+                                hardware_uuid, driver.device_index);
+    REQUIRE_OR(count >= 0, CUDA_ERROR_INVALID_DEVICE);
     driver.device_count = count;
     return count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }

@@ -7,7 +7,7 @@
 #include "soft/driver/memory/plain.h"
 
 /* Addresses that one allocation node uses, or several of a graph in turn. */
-struct span {
+struct graph_span {
     struct allocation allocation; /* as large as the largest of them */
     struct mapping mapping;
     struct heap_block *addresses;
@@ -22,14 +22,14 @@ struct span {
 
 struct allocation_node {
     struct work work;
-    struct span *span;
+    struct graph_span *span;
     CUDA_MEM_ALLOC_NODE_PARAMS_v2 params;
     CUmemAccessDesc access[];
 };
 
 struct free_node {
     struct work work;
-    struct span *span;
+    struct graph_span *span;
 };
 
 static struct list spans = LIST_EMPTY_INIT(spans);
@@ -37,14 +37,14 @@ static struct list spans = LIST_EMPTY_INIT(spans);
 static uint64_t figures[HARDWARE_DEVICES_MAX][CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH + 1];
 
 /* Each current figure is followed by its highest value. */
-static void count(const struct span *span, CUgraphMem_attribute current, bool add)
+static void count(const struct graph_span *span, CUgraphMem_attribute current, bool add)
 {
     uint64_t *figure = &figures[span->allocation.device][current];
     figure[0] += add ? span->mapping.size : -span->mapping.size;
     figure[1] = max_u64(figure[1], figure[0]);
 }
 
-static void collect(struct span *span)
+static void collect(struct graph_span *span)
 {
     if (span->references || span->backed)
         return;
@@ -59,7 +59,7 @@ static void collect(struct span *span)
 static void release_idle(CUdevice device, uint64_t wanted)
 {
     uint64_t released = 0;
-    list_for_each (span, &spans, struct span, link) {
+    list_for_each (span, &spans, struct graph_span, link) {
         if (released >= wanted)
             break;
         if (span->allocation.device != device || !span->backed || span->live || span->claimed ||
@@ -80,7 +80,7 @@ void graph_memory_trim(CUdevice device)
     release_idle(device, UINT64_MAX);
 }
 
-static CUresult back(struct span *span)
+static CUresult back(struct graph_span *span)
 {
     CUdevice device = span->allocation.device;
     if (span->backed)
@@ -97,7 +97,7 @@ static CUresult back(struct span *span)
 }
 
 /* The span of the graph's next allocation node, or NULL. `*position` starts at 0. */
-static struct span *next_span(const struct graph *graph, size_t *position)
+static struct graph_span *next_span(const struct graph *graph, size_t *position)
 {
     while (*position < graph->nodes.count) {
         const struct node *node = graph->nodes.items[(*position)++];
@@ -109,7 +109,7 @@ static struct span *next_span(const struct graph *graph, size_t *position)
 
 CUresult graph_memory_back(const struct graph *graph)
 {
-    struct span *span;
+    struct graph_span *span;
     CUresult result = CUDA_SUCCESS;
     for (size_t position = 0; (span = next_span(graph, &position));)
         span->claimed = true;
@@ -122,7 +122,7 @@ CUresult graph_memory_back(const struct graph *graph)
 
 bool graph_memory_is_free(const struct graph *graph)
 {
-    const struct span *span;
+    const struct graph_span *span;
     for (size_t position = 0; (span = next_span(graph, &position));)
         if (span->live)
             return false;
@@ -131,7 +131,7 @@ bool graph_memory_is_free(const struct graph *graph)
 
 CUresult graph_memory_free(struct allocation *allocation, struct stream *stream)
 {
-    struct span *span = (struct span *)allocation;
+    struct graph_span *span = (struct graph_span *)allocation;
     REQUIRE(span->live);
     span->live = false;
     count(span, CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT, false);
@@ -141,7 +141,7 @@ CUresult graph_memory_free(struct allocation *allocation, struct stream *stream)
 
 static CUresult launch_allocation(struct work *work, struct stream *stream, void *ticket)
 {
-    struct span *span = ((struct allocation_node *)work)->span;
+    struct graph_span *span = ((struct allocation_node *)work)->span;
     if (!span->live)
         count(span, CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT, true);
     span->live = true;
@@ -155,7 +155,7 @@ static void describe_allocation(struct work *work, CUgraphNodeParams *params)
 
 static void destroy_allocation(struct work *work)
 {
-    struct span *span = ((struct allocation_node *)work)->span;
+    struct graph_span *span = ((struct allocation_node *)work)->span;
     span->references--;
     collect(span);
 }
@@ -172,16 +172,16 @@ static void describe_free(struct work *work, CUgraphNodeParams *params)
 
 static void destroy_free(struct work *work)
 {
-    struct span *span = ((struct free_node *)work)->span;
+    struct graph_span *span = ((struct free_node *)work)->span;
     if (span->last_free == work)
         span->last_free = NULL;
     span->references--;
     collect(span);
 }
 
-static CUresult create_span(const struct span *wanted, struct span **created)
+static CUresult create_span(const struct graph_span *wanted, struct graph_span **created)
 {
-    struct span *span = malloc(sizeof *span);
+    struct graph_span *span = malloc(sizeof *span);
     REQUIRE_MEMORY(span);
     *span = *wanted;
     span->allocation.mapping = &span->mapping;
@@ -201,10 +201,10 @@ static CUresult create_span(const struct span *wanted, struct span **created)
 
 static bool frees_a_match(const struct node *node, const void *argument)
 {
-    const struct span *wanted = argument;
+    const struct graph_span *wanted = argument;
     if (node_type(node) != CU_GRAPH_NODE_TYPE_MEM_FREE)
         return false;
-    const struct span *span = ((struct free_node *)node->work)->span;
+    const struct graph_span *span = ((struct free_node *)node->work)->span;
     return span->last_free == node->work && span->graph == node->graph &&
            span->allocation.device == wanted->allocation.device &&
            span->mapping.size == wanted->mapping.size &&
@@ -213,14 +213,14 @@ static bool frees_a_match(const struct node *node, const void *argument)
 }
 
 static CUresult find_span(const struct graph *graph, const CUDA_MEM_ALLOC_NODE_PARAMS_v2 *params,
-                          const struct nodes *dependencies, struct span **span)
+                          const struct nodes *dependencies, struct graph_span **span)
 {
     CUdevice device;
     REQUIRE(params->bytesize && params->poolProps.allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
     REQUIRE_MEMORY(params->bytesize <= ALLOCATION_MAX);
     TRY(location_device(&params->poolProps.location, &device));
     REQUIRE(device != ON_HOST);
-    struct span wanted = {
+    struct graph_span wanted = {
         .allocation = {.size = params->bytesize, .kind = ALLOCATION_GRAPH, .device = device},
         .mapping = {.size = align_up(params->bytesize, GRANULE),
                     .access = {.readers = 1u << device, .writers = 1u << device}},
@@ -246,7 +246,7 @@ CUresult graph_memory_allocation_work(const struct graph *graph,
                                           .describe = describe_allocation,
                                           .launch = launch_allocation,
                                           .destroy = destroy_allocation};
-    struct span *span;
+    struct graph_span *span;
     if (params->poolProps.location.type > CU_MEM_LOCATION_TYPE_DEVICE)
         return unsupported("allocating host memory in a graph");
     TRY(find_span(graph, params, dependencies, &span));
@@ -272,7 +272,7 @@ CUresult graph_memory_free_work(const CUgraphNodeParams *params, struct work **w
                                           .describe = describe_free,
                                           .launch = launch_free,
                                           .destroy = destroy_free};
-    struct span *span = allocation_at(params->free.dptr, ALLOCATION_GRAPH);
+    struct graph_span *span = allocation_at(params->free.dptr, ALLOCATION_GRAPH);
     REQUIRE(span);
     struct free_node *node = work_new(&type, sizeof *node);
     REQUIRE_MEMORY(node);

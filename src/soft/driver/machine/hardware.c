@@ -73,63 +73,12 @@ bool hardware_read(struct hardware *hardware)
            read_chip(&hardware->chip);
 }
 
-void hardware_uuid(unsigned index, uint8_t uuid[16])
+bool hardware_uuid(unsigned index, uint8_t uuid[DEVICE_UUID_SIZE])
 {
     static const uint8_t pattern[16] = {0x50, 0xf7, 0, 0,   'k', 'e', 'r',
                                         'f',  0x80, 0, 's', 'o', 'f', 't'};
     memcpy(uuid, pattern, sizeof pattern);
     /* The index is in the first group too, since people name a device by a short prefix. */
     uuid[3] = uuid[15] = index;
-}
-
-void hardware_uuid_text(unsigned index, char text[HARDWARE_UUID_TEXT_SIZE])
-{
-    uint8_t uuid[16];
-    hardware_uuid(index, uuid);
-    text = stpcpy(text, "GPU");
-    for (int i = 0; i < 16; i++) {
-        bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
-        text += sprintf(text, starts_group ? "-%02x" : "%02x", uuid[i]);
-    }
-}
-
-/* The device that an index or an unambiguous prefix of a UUID names, or -1. */
-static int named_device(const char *word, size_t length, unsigned count)
-{
-    if (isdigit((unsigned char)*word)) {
-        unsigned long index = strtoul(word, NULL, 10);
-        return index < count ? (int)index : -1;
-    }
-    int found = -1;
-    for (unsigned index = 0; index < count && length > strlen("GPU-"); index++) {
-        char uuid[HARDWARE_UUID_TEXT_SIZE];
-        hardware_uuid_text(index, uuid);
-        if (strncasecmp(word, uuid, length) != 0)
-            continue;
-        if (found >= 0)
-            return -1;
-        found = index;
-    }
-    return found;
-}
-
-int hardware_visible(const char *list, unsigned count, unsigned indexes[HARDWARE_DEVICES_MAX])
-{
-    unsigned visible = 0, seen = 0;
-    for (; !list && visible < count; visible++)
-        indexes[visible] = visible;
-    /* As in CUDA, the list ends at the first word that names no device. */
-    while (list) {
-        list += strspn(list, " ");
-        int index = named_device(list, strcspn(list, ", "), count);
-        if (index < 0)
-            break;
-        if (seen & (1u << index))
-            return -EINVAL;
-        seen |= 1u << index;
-        indexes[visible++] = index;
-        list = strchr(list, ',');
-        list = list ? list + 1 : NULL;
-    }
-    return visible;
+    return true;
 }

@@ -5,11 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "cuda/uuid.h"
+
 #define HARDWARE_DEVICES_MAX 16
 #define HARDWARE_NAME "kerf software device"
 /* A constant, so that programs which size their grids by it behave the same on every machine. */
 #define HARDWARE_MULTIPROCESSORS 8
-#define HARDWARE_UUID_TEXT_SIZE sizeof "GPU-01234567-0123-0123-0123-0123456789ab"
 
 /* The limits that depend on the compute capability. */
 struct chip {
@@ -28,19 +29,12 @@ struct hardware {
 /* Reads the KERF_SOFT_ variables. False, after a message, where one cannot be read. */
 bool hardware_read(struct hardware *hardware);
 
-/* `index` counts all devices, whatever CUDA_VISIBLE_DEVICES says. */
-void hardware_uuid(unsigned index, uint8_t uuid[16]);
-void hardware_uuid_text(unsigned index, char text[HARDWARE_UUID_TEXT_SIZE]);
+/* `index` counts all devices, whatever CUDA_VISIBLE_DEVICES says. It always succeeds. */
+bool hardware_uuid(unsigned index, uint8_t uuid[DEVICE_UUID_SIZE]);
 
 static inline unsigned hardware_pci_bus(unsigned index)
 {
     return index + 1;
 }
-
-/*
- * Applies a value of CUDA_VISIBLE_DEVICES (NULL where unset) to `count` devices. Fills `indexes`
- * and returns how many are visible, or -EINVAL where the list names one twice.
- */
-int hardware_visible(const char *list, unsigned count, unsigned indexes[HARDWARE_DEVICES_MAX]);
 
 #endif

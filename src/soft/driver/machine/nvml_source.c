@@ -39,7 +39,9 @@ int nvml_source_read(unsigned index, struct nvml_figures *figures)
                                      .pci_bus = hardware_pci_bus(index),
                                      .architecture = hardware.chip->architecture,
                                      .memory_total = hardware.memory};
-    hardware_uuid_text(index, figures->uuid);
+    uint8_t uuid[DEVICE_UUID_SIZE];
+    hardware_uuid(index, uuid);
+    uuid_text(uuid, figures->uuid);
     struct board *board = board_open(hardware.memory, false);
     if (!board)
         return -ENOMEM;

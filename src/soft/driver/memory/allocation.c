@@ -1,33 +1,24 @@
 #include "soft/driver/memory/allocation.h"
 
-#include <search.h>
 #include <stdlib.h>
 
+#include "base/spans.h"
 #include "soft/driver/memory/ipc_table.h"
 
-static void *tree;
+static struct spans tree;
 /*
  * Changing the tree takes this as well as the driver's lock, and reading takes either. Observers
  * cannot take the driver's lock, since its holder may be waiting for their kernel to move on.
  */
 static pthread_rwlock_t tree_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-/* Ranges that overlap are equal. */
-static int compare(const void *left, const void *right)
-{
-    const struct allocation *a = left, *b = right;
-    if (a->address < b->address)
-        return b->address - a->address < a->size ? 0 : -1;
-    return a->address - b->address < b->size ? 0 : 1;
-}
-
 CUresult allocation_add(struct allocation *allocation)
 {
     allocation->id = driver_new_id();
     pthread_rwlock_wrlock(&tree_lock);
-    struct allocation **entry = tsearch(allocation, &tree, compare);
+    int error = spans_insert(&tree, allocation->address, max_u64(allocation->size, 1), allocation);
     pthread_rwlock_unlock(&tree_lock);
-    REQUIRE_MEMORY(entry && *entry == allocation);
+    REQUIRE_MEMORY(!error);
     return CUDA_SUCCESS;
 }
 
@@ -45,13 +36,16 @@ void allocation_grow(struct allocation *allocation, uint64_t size)
 {
     pthread_rwlock_wrlock(&tree_lock);
     allocation->size = max_u64(allocation->size, size);
+    spans_set(&tree, (struct span){.start = allocation->address,
+                                   .end = allocation->address + allocation->size,
+                                   .value = (uintptr_t)allocation});
     pthread_rwlock_unlock(&tree_lock);
 }
 
 void allocation_remove(struct allocation *allocation)
 {
     pthread_rwlock_wrlock(&tree_lock);
-    tdelete(allocation, &tree, compare);
+    spans_remove(&tree, allocation->address);
     pthread_rwlock_unlock(&tree_lock);
     object_withdraw(&allocation->object);
     if (allocation->export)
@@ -61,11 +55,7 @@ void allocation_remove(struct allocation *allocation)
 
 struct allocation *allocation_overlapping(uint64_t address, uint64_t size)
 {
-    struct allocation key;
-    key.address = address;
-    key.size = size;
-    struct allocation **entry = tfind(&key, &tree, compare);
-    return entry ? *entry : NULL;
+    return spans_find(&tree, address, size);
 }
 
 void *allocation_at(uint64_t address, enum allocation_kind kind)

@@ -1,45 +1,26 @@
 #include "soft/driver/memory/array.h"
 
+#include "cuda/array.h"
+#include "cuda/box.h"
 #include "soft/driver/core/attributes.h"
 #include "soft/driver/graph/capture.h"
 #include "soft/driver/memory/plain.h"
 
 #define CUBE_FACES 6
-#define SLICES_ARE_LAYERS (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP)
 
-/* Channels of 0 are the descriptor's to give. */
-static const struct texel_format formats[] = {
-    [CU_AD_FORMAT_UNSIGNED_INT8] = {EXEC_TEXEL_UNSIGNED, 0, 1, false},
-    [CU_AD_FORMAT_UNSIGNED_INT16] = {EXEC_TEXEL_UNSIGNED, 0, 2, false},
-    [CU_AD_FORMAT_UNSIGNED_INT32] = {EXEC_TEXEL_UNSIGNED, 0, 4, false},
-    [CU_AD_FORMAT_SIGNED_INT8] = {EXEC_TEXEL_SIGNED, 0, 1, false},
-    [CU_AD_FORMAT_SIGNED_INT16] = {EXEC_TEXEL_SIGNED, 0, 2, false},
-    [CU_AD_FORMAT_SIGNED_INT32] = {EXEC_TEXEL_SIGNED, 0, 4, false},
-    [CU_AD_FORMAT_HALF] = {EXEC_TEXEL_FLOAT, 0, 2, false},
-    [CU_AD_FORMAT_FLOAT] = {EXEC_TEXEL_FLOAT, 0, 4, false},
-    [CU_AD_FORMAT_UNORM_INT8X1] = {EXEC_TEXEL_UNSIGNED, 1, 1, true},
-    [CU_AD_FORMAT_UNORM_INT8X2] = {EXEC_TEXEL_UNSIGNED, 2, 1, true},
-    [CU_AD_FORMAT_UNORM_INT8X4] = {EXEC_TEXEL_UNSIGNED, 4, 1, true},
-    [CU_AD_FORMAT_UNORM_INT16X1] = {EXEC_TEXEL_UNSIGNED, 1, 2, true},
-    [CU_AD_FORMAT_UNORM_INT16X2] = {EXEC_TEXEL_UNSIGNED, 2, 2, true},
-    [CU_AD_FORMAT_UNORM_INT16X4] = {EXEC_TEXEL_UNSIGNED, 4, 2, true},
-    [CU_AD_FORMAT_SNORM_INT8X1] = {EXEC_TEXEL_SIGNED, 1, 1, true},
-    [CU_AD_FORMAT_SNORM_INT8X2] = {EXEC_TEXEL_SIGNED, 2, 1, true},
-    [CU_AD_FORMAT_SNORM_INT8X4] = {EXEC_TEXEL_SIGNED, 4, 1, true},
-    [CU_AD_FORMAT_SNORM_INT16X1] = {EXEC_TEXEL_SIGNED, 1, 2, true},
-    [CU_AD_FORMAT_SNORM_INT16X2] = {EXEC_TEXEL_SIGNED, 2, 2, true},
-    [CU_AD_FORMAT_SNORM_INT16X4] = {EXEC_TEXEL_SIGNED, 4, 2, true},
-};
-
-CUresult texel_format_of(CUarray_format format, unsigned channels, struct texel_format *texel)
+CUresult texel_format_of(CUarray_format number, unsigned channels, struct texel_format *texel)
 {
-    REQUIRE(format < ARRAY_SIZE(formats));
-    *texel = formats[format];
-    if (!texel->channel_bytes && format >= CU_AD_FORMAT_UNORM_INT_101010_2)
+    static const enum exec_texel_kind kinds[] = {[ARRAY_UNSIGNED] = EXEC_TEXEL_UNSIGNED,
+                                                 [ARRAY_SIGNED] = EXEC_TEXEL_SIGNED,
+                                                 [ARRAY_FLOAT] = EXEC_TEXEL_FLOAT};
+    const struct array_format *format = array_format_of(number);
+    REQUIRE(format);
+    if (format->kind >= ARRAY_SIZE(kinds))
         return unsupported("a compressed, packed or video texel format");
-    REQUIRE(texel->channel_bytes && (channels == 1 || channels == 2 || channels == 4));
-    REQUIRE(!texel->channels || texel->channels == channels);
-    texel->channels = channels;
+    REQUIRE(channels == 1 || channels == 2 || channels == 4);
+    REQUIRE(!format->channels || format->channels == channels);
+    *texel = (struct texel_format){kinds[format->kind], channels, format->channel_bits / 8,
+                                   format->normalized};
     return CUDA_SUCCESS;
 }
 
@@ -81,25 +62,14 @@ static CUresult check_shape(const CUDA_ARRAY3D_DESCRIPTOR *shape, struct texel_f
     return capture_forbid_unsafe_call();
 }
 
-static size_t shrink(size_t size, unsigned level)
-{
-    return size ? max_u64(size >> level, 1) : 0;
-}
-
 /* Returns the bytes that the level takes. */
 static uint64_t lay_out(struct array *array, const CUDA_ARRAY3D_DESCRIPTOR *shape,
                         struct texel_format format, unsigned level)
 {
-    CUDA_ARRAY3D_DESCRIPTOR *own = &array->descriptor;
-    *own = *shape;
-    own->Width = shrink(shape->Width, level);
-    own->Height = shrink(shape->Height, level);
-    own->Depth = shape->Flags & SLICES_ARE_LAYERS ? shape->Depth : shrink(shape->Depth, level);
+    array->descriptor = array_level(shape, level);
     array->format = format;
-    array->row_bytes = own->Width * format.channels * format.channel_bytes;
-    array->rows = max_u64(own->Height, 1);
-    array->slices = max_u64(own->Depth, 1);
-    return align_up(array->row_bytes * array->rows * array->slices, STORE_ALIGNMENT);
+    array->extent = array_extent(&array->descriptor);
+    return align_up(box_volume(array->extent), STORE_ALIGNMENT);
 }
 
 static void array_destroy(void *object)
@@ -193,13 +163,6 @@ static void mipmap_destroy(void *object)
     object_delete(mipmap);
 }
 
-static unsigned count_levels(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned wanted)
-{
-    uint64_t longest = max_u64(max_u64(shape->Width, shape->Height),
-                               shape->Flags & SLICES_ARE_LAYERS ? 0 : shape->Depth);
-    return min_u64(max_u64(wanted, 1), 64 - __builtin_clzll(longest));
-}
-
 CUresult cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
                                 const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
                                 unsigned int numMipmapLevels)
@@ -208,7 +171,7 @@ CUresult cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
     struct texel_format format;
     REQUIRE(pHandle);
     TRY(check_shape(pMipmappedArrayDesc, &format));
-    unsigned count = count_levels(pMipmappedArrayDesc, numMipmapLevels);
+    unsigned count = array_level_count(pMipmappedArrayDesc, numMipmapLevels);
     REQUIRE(count <= EXEC_MAX_TEXTURE_LEVELS);
     struct mipmap *mipmap =
         object_new(sizeof *mipmap + count * sizeof(struct array), OBJECT_MIPMAP);

@@ -2,6 +2,7 @@
 #ifndef KERF_SOFT_DRIVER_MEMORY_ARRAY_H
 #define KERF_SOFT_DRIVER_MEMORY_ARRAY_H
 
+#include "cuda/place.h"
 #include "soft/driver/memory/store.h"
 #include "soft/engine/texture.h"
 
@@ -17,7 +18,7 @@ struct array {
     CUDA_ARRAY3D_DESCRIPTOR descriptor;
     struct texel_format format;
     uint64_t address;
-    uint64_t row_bytes, rows, slices;
+    struct extent extent;
     struct heap_block *block; /* NULL for a mipmap's level */
 };
 
@@ -29,6 +30,6 @@ struct mipmap {
     struct array levels[];
 };
 
-CUresult texel_format_of(CUarray_format format, unsigned channels, struct texel_format *texel);
+CUresult texel_format_of(CUarray_format number, unsigned channels, struct texel_format *texel);
 
 #endif

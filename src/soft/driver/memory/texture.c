@@ -5,7 +5,7 @@
 
 #include "soft/driver/core/attributes.h"
 #include "soft/driver/memory/array.h"
-#include "soft/driver/queue/box.h"
+#include "soft/driver/queue/side.h"
 #include "soft/driver/queue/stream.h"
 
 /* What the program gave, to hand back. */
@@ -35,8 +35,8 @@ static void set_levels(struct exec_texture *texture, const struct array *levels,
         const struct array *level = &levels[i];
         texture->levels[i] = (struct exec_texture_level){
             .address = level->address,
-            .row_bytes = level->row_bytes,
-            .slice_bytes = level->row_bytes * level->rows,
+            .row_bytes = level->extent.width,
+            .slice_bytes = level->extent.width * level->extent.height,
             .size = {level->descriptor.Width, level->descriptor.Height, level->descriptor.Depth},
         };
     }
@@ -46,7 +46,7 @@ static void set_levels(struct exec_texture *texture, const struct array *levels,
 static CUresult set_buffer(struct exec_texture *texture, const CUDA_RESOURCE_DESC *resource)
 {
     struct texel_format format;
-    struct box box;
+    struct side side;
     TRY(texel_format_of(resource->res.linear.format, resource->res.linear.numChannels, &format));
     set_format(texture, format);
     bool linear = resource->resType == CU_RESOURCE_TYPE_LINEAR;
@@ -54,21 +54,20 @@ static CUresult set_buffer(struct exec_texture *texture, const CUDA_RESOURCE_DES
     uint64_t width =
         linear ? resource->res.linear.sizeInBytes / texel : resource->res.pitch2D.width;
     uint64_t height = linear ? 1 : resource->res.pitch2D.height;
-    struct box_request request = {.type = CU_MEMORYTYPE_DEVICE,
-                                  .address = resource->res.linear.devPtr,
-                                  .pitch = linear ? 0 : resource->res.pitch2D.pitchInBytes};
+    struct place place = {.type = CU_MEMORYTYPE_DEVICE,
+                          .address = resource->res.linear.devPtr,
+                          .pitch = linear ? 0 : resource->res.pitch2D.pitchInBytes};
     REQUIRE(width - 1 < (linear ? DEVICE_LIMIT(MAXIMUM_TEXTURE1D_LINEAR_WIDTH)
                                 : DEVICE_LIMIT(MAXIMUM_TEXTURE2D_LINEAR_WIDTH)));
     REQUIRE(height - 1 < DEVICE_LIMIT(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT));
-    REQUIRE(request.address % texel == 0 &&
-            request.pitch % DEVICE_LIMIT(TEXTURE_PITCH_ALIGNMENT) == 0);
+    REQUIRE(place.address % texel == 0 && place.pitch % DEVICE_LIMIT(TEXTURE_PITCH_ALIGNMENT) == 0);
     /* Only the start is checked, as with CUDA; the engine checks each fetch. */
-    TRY(box_resolve(&request, (struct extent){1, 1, 1}, &box));
+    TRY(side_resolve(&place, (struct extent){1, 1, 1}, &side));
     texture->linear_memory = linear;
     texture->level_count = 1;
     texture->levels[0] = (struct exec_texture_level){
-        .address = request.address,
-        .row_bytes = linear ? width * texel : request.pitch,
+        .address = place.address,
+        .row_bytes = linear ? width * texel : place.pitch,
         .size = {width, linear ? 0 : height},
     };
     return CUDA_SUCCESS;

@@ -1,20 +1,20 @@
-#include "soft/driver/queue/copy.h"
-
+/* Copies. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "cuda/copy.h"
 #include "soft/driver/core/extension.h"
 #include "soft/driver/memory/arena.h"
-#include "soft/driver/queue/box.h"
+#include "soft/driver/queue/side.h"
 #include "soft/driver/queue/stream.h"
 
 /* Of pageable memory that is kept for queued copies. Past this the caller waits for its turn. */
 #define STAGED_MAX (64 * MIB)
 
-struct copy {
+struct copy_work {
     struct work work;
     CUDA_MEMCPY_NODE_PARAMS params;
-    struct box from, to;
+    struct side from, to;
     struct extent extent;
     void *staged; /* the source's span, as it was during the call */
 };
@@ -23,26 +23,26 @@ static uint64_t staged_bytes;
 
 static void describe(struct work *work, CUgraphNodeParams *params)
 {
-    params->memcpy = ((struct copy *)work)->params;
+    params->memcpy = ((struct copy_work *)work)->params;
 }
 
 static CUresult check_again(struct work *work)
 {
-    const struct copy *copy = (struct copy *)work;
-    REQUIRE(box_is_still_mapped(&copy->from) && box_is_still_mapped(&copy->to));
+    const struct copy_work *copy = (struct copy_work *)work;
+    REQUIRE(side_is_still_mapped(&copy->from) && side_is_still_mapped(&copy->to));
     return CUDA_SUCCESS;
 }
 
 static CUresult run(struct work *work, struct context *context, void *ticket)
 {
-    const struct copy *copy = (struct copy *)work;
-    uint64_t shift = copy->staged ? (uintptr_t)copy->staged - copy->from.address : 0;
+    const struct copy_work *copy = (struct copy_work *)work;
+    uint64_t shift = copy->staged ? (uintptr_t)copy->staged - copy->from.start : 0;
     driver_unlock();
     for (uint64_t z = 0; z < copy->extent.depth; z++) {
         for (uint64_t y = 0; y < copy->extent.height; y++) {
-            uint64_t to = box_row(&copy->to, y, z), from = box_row(&copy->from, y, z);
-            observer_transfer(ticket, copy->to.memory == BOX_ARRAY ? 0 : to,
-                              copy->from.memory == BOX_ARRAY ? 0 : from, copy->extent.width);
+            uint64_t to = box_row(&copy->to.place, y, z), from = box_row(&copy->from.place, y, z);
+            observer_transfer(ticket, copy->to.memory == SIDE_ARRAY ? 0 : to,
+                              copy->from.memory == SIDE_ARRAY ? 0 : from, copy->extent.width);
             arena_prepare_write(to, copy->extent.width);
             memmove((void *)to, (const void *)(from + shift), copy->extent.width);
         }
@@ -53,7 +53,7 @@ static CUresult run(struct work *work, struct context *context, void *ticket)
 
 static void destroy(struct work *work)
 {
-    struct copy *copy = (struct copy *)work;
+    struct copy_work *copy = (struct copy_work *)work;
     if (copy->staged)
         staged_bytes -= copy->from.span;
     free(copy->staged);
@@ -66,30 +66,20 @@ static const struct work_type copy_type = {.node_type = CU_GRAPH_NODE_TYPE_MEMCP
                                            .destroy = destroy,
                                            .observed = true};
 
-#define REQUEST(params, side)                                                                      \
-    (struct box_request)                                                                           \
-    {                                                                                              \
-        (params)->side##MemoryType,                                                                \
-            (params)->side##MemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)(params)->side##Host     \
-                                                             : (params)->side##Device,             \
-            (params)->side##Array, (params)->side##XInBytes, (params)->side##Y, (params)->side##Z, \
-            (params)->side##LOD, (params)->side##Pitch, (params)->side##Height                     \
-    }
-
-static CUresult create(const CUDA_MEMCPY3D *params, CUcontext context, struct copy **created)
+/* Leaves `params` for the caller to fill in. */
+static CUresult create(const struct copy *given, struct copy_work **created)
 {
-    struct extent extent = {params->WidthInBytes, params->Height, params->Depth};
-    struct box from, to;
-    REQUIRE(extent.width && extent.height && extent.depth);
-    TRY(box_resolve(&REQUEST(params, src), extent, &from));
-    TRY(box_resolve(&REQUEST(params, dst), extent, &to));
-    if (extent.depth == 1 && from.row_stride == extent.width && to.row_stride == extent.width)
+    struct extent extent = given->extent;
+    struct side from, to;
+    REQUIRE(!given->malformed && box_volume(extent));
+    TRY(side_resolve(&given->source, extent, &from));
+    TRY(side_resolve(&given->target, extent, &to));
+    if (from.span == box_volume(extent) && to.span == from.span)
         extent = (struct extent){from.span, 1, 1};
 
-    struct copy *copy = work_new(&copy_type, sizeof *copy);
+    struct copy_work *copy = work_new(&copy_type, sizeof *copy);
     REQUIRE_MEMORY(copy);
-    copy->work.brief = max_u64(from.span, to.span) <= BOX_BRIEF_BYTES;
-    copy->params = (CUDA_MEMCPY_NODE_PARAMS){.copyCtx = context, .copyParams = *params};
+    copy->work.brief = max_u64(from.span, to.span) <= SIDE_BRIEF_BYTES;
     copy->from = from;
     copy->to = to;
     copy->extent = extent;
@@ -100,45 +90,60 @@ static CUresult create(const CUDA_MEMCPY3D *params, CUcontext context, struct co
 CUresult copy_work(const CUgraphNodeParams *params, struct work **work)
 {
     struct context *context;
-    struct copy *copy;
+    struct copy_work *copy;
     TRY(context_find(params->memcpy.copyCtx, &context));
-    TRY(create(&params->memcpy.copyParams, (CUcontext)context, &copy));
+    struct copy given = copy_of_3d(&params->memcpy.copyParams);
+    TRY(create(&given, &copy));
+    copy->params = (CUDA_MEMCPY_NODE_PARAMS){.copyCtx = (CUcontext)context,
+                                             .copyParams = params->memcpy.copyParams};
     *work = &copy->work;
     return CUDA_SUCCESS;
 }
 
 /* Lets a copy from pageable memory wait in a busy stream, while the program reuses the memory. */
-static bool stage(struct copy *copy)
+static bool stage(struct copy_work *copy)
 {
     if (copy->from.span > STAGED_MAX - staged_bytes || !(copy->staged = malloc(copy->from.span)))
         return false;
     staged_bytes += copy->from.span;
-    memcpy(copy->staged, (const void *)copy->from.address, copy->from.span);
+    memcpy(copy->staged, (const void *)copy->from.start, copy->from.span);
     return true;
 }
 
 /* CUDA's rules for which copies may still be under way when their call returns. */
-static bool may_be_queued(struct copy *copy, const struct stream *stream, enum copy_call call)
+static bool may_be_queued(struct copy_work *copy, const struct stream *stream, bool is_async)
 {
-    if (call == COPY_BLOCKING)
-        return !stream->capture && copy->from.memory >= BOX_DEVICE && copy->to.memory >= BOX_DEVICE;
+    if (!is_async)
+        return !stream->capture && copy->from.memory >= SIDE_DEVICE &&
+               copy->to.memory >= SIDE_DEVICE;
     if (stream->capture)
         return true;
-    if (copy->to.memory == BOX_PAGEABLE)
+    if (copy->to.memory == SIDE_PAGEABLE)
         return false;
-    return copy->from.memory != BOX_PAGEABLE || (stream->depth && stage(copy));
+    return copy->from.memory != SIDE_PAGEABLE || (stream->depth && stage(copy));
 }
 
-CUresult copy_submit(const CUDA_MEMCPY3D *params, CUstream handle, enum copy_call call)
+/* Addresses are unified, so the contexts of a copy between peers add nothing. */
+static CUresult submit(struct copy given, bool is_async, CUstream handle)
 {
     STREAM_CALL(stream, handle);
-    struct copy *copy;
-    REQUIRE(params);
-    if (!params->WidthInBytes || !params->Height || !params->Depth)
+    struct copy_work *copy;
+    if (!given.malformed && !box_volume(given.extent))
         return CUDA_SUCCESS;
     if (!stream->capture)
         TRY(stream_order(stream));
-    TRY(create(params, (CUcontext)stream->context, &copy));
-    return may_be_queued(copy, stream, call) ? stream_submit(stream, &copy->work)
-                                             : stream_run(stream, &copy->work);
+    TRY(create(&given, &copy));
+    if (stream->capture)
+        copy->params = (CUDA_MEMCPY_NODE_PARAMS){
+            .copyCtx = (CUcontext)stream->context,
+            .copyParams = copy_to_cuda(&given.target, &given.source, given.extent)};
+    return may_be_queued(copy, stream, is_async) ? stream_submit(stream, &copy->work)
+                                                 : stream_run(stream, &copy->work);
 }
+
+#define ENTRY_POINT(symbol, suffix, name, parameters, arguments, copy, is_async, stream)           \
+    CUresult symbol parameters                                                                     \
+    {                                                                                              \
+        return submit(copy, is_async, stream);                                                     \
+    }
+CUDA_COPIES(ENTRY_POINT)

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "soft/driver/core/extension.h"
-#include "soft/driver/queue/box.h"
+#include "soft/driver/queue/side.h"
 #include "soft/driver/queue/stream.h"
 
 #define BATCH_MAX 255
@@ -44,13 +44,12 @@ static CUresult check(const CUstreamBatchMemOpParams *operation)
         return unsupported("flushing remote writes");
     if (operation->operation == CU_STREAM_MEM_OP_BARRIER)
         return CUDA_SUCCESS;
-    struct box box;
-    struct box_request request = {.type = CU_MEMORYTYPE_DEVICE,
-                                  .address = operation->waitValue.address};
-    REQUIRE(width && request.address % width == 0);
+    struct side side;
+    struct place place = {.type = CU_MEMORYTYPE_DEVICE, .address = operation->waitValue.address};
+    REQUIRE(width && place.address % width == 0);
     REQUIRE(flags <= (is_wait(operation) ? (unsigned)CU_STREAM_WAIT_VALUE_NOR
                                          : (unsigned)CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER));
-    return box_resolve(&request, (struct extent){width, 1, 1}, &box);
+    return side_resolve(&place, (struct extent){width, 1, 1}, &side);
 }
 
 static bool condition_holds(const CUstreamBatchMemOpParams *operation)

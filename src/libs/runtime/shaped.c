@@ -1,4 +1,4 @@
-#include "libs/runtime/box.h"
+#include "libs/runtime/shaped.h"
 
 #include "libs/runtime/array.h"
 #include "libs/runtime/context.h"
@@ -18,63 +18,35 @@ static bool is_empty(struct cudaExtent size)
     return !size.width || !size.height || !size.depth;
 }
 
-/* Checks one end, and fills in the pitch and height that a copy of one row or slice may omit. */
-static cudaError_t settle_end(struct box_end *end, CUmemorytype *type, struct cudaExtent size)
+/* Checks one end, and gives it its type. */
+static cudaError_t settle_end(struct place *end, CUmemorytype type, struct extent size)
 {
-    if (!end->array == !end->pointer)
+    if (!end->array == !end->address)
         return cudaErrorInvalidValue;
     if (end->array) {
-        if (*type == CU_MEMORYTYPE_HOST)
-            return cudaErrorInvalidMemcpyDirection;
-        *type = CU_MEMORYTYPE_ARRAY;
         end->pitch = end->rows = 0;
-        return cudaSuccess;
+        return type == CU_MEMORYTYPE_HOST ? cudaErrorInvalidMemcpyDirection : cudaSuccess;
     }
-    if (size.depth == 1 && !end->z) {
-        end->rows = max_u64(end->rows, end->y + size.height);
-        if (size.height == 1 && !end->y)
-            end->pitch = max_u64(end->pitch, end->x + size.width);
-    }
+    end->type = type;
+    *end = box_completed(*end, size);
     return size.width > end->pitch ? cudaErrorInvalidPitchValue : cudaSuccess;
 }
 
 /* `size.width` is in bytes. */
-static cudaError_t describe(struct box_end to, struct box_end from, struct cudaExtent size,
+static cudaError_t describe(struct place to, struct place from, struct cudaExtent size,
                             enum cudaMemcpyKind kind, CUDA_MEMCPY3D *copy)
 {
     if ((unsigned)kind >= ARRAY_SIZE(memory_types))
         return cudaErrorInvalidMemcpyDirection;
-    CUmemorytype to_type = memory_types[kind].to, from_type = memory_types[kind].from;
-    TRY(settle_end(&to, &to_type, size));
-    TRY(settle_end(&from, &from_type, size));
-    *copy = (CUDA_MEMCPY3D){
-        .srcXInBytes = from.x,
-        .srcY = from.y,
-        .srcZ = from.z,
-        .srcMemoryType = from_type,
-        .srcHost = from_type == CU_MEMORYTYPE_HOST ? from.pointer : NULL,
-        .srcDevice = from_type == CU_MEMORYTYPE_HOST ? 0 : (CUdeviceptr)from.pointer,
-        .srcArray = from.array,
-        .srcPitch = from.pitch,
-        .srcHeight = from.rows,
-        .dstXInBytes = to.x,
-        .dstY = to.y,
-        .dstZ = to.z,
-        .dstMemoryType = to_type,
-        .dstHost = to_type == CU_MEMORYTYPE_HOST ? (void *)to.pointer : NULL,
-        .dstDevice = to_type == CU_MEMORYTYPE_HOST ? 0 : (CUdeviceptr)to.pointer,
-        .dstArray = to.array,
-        .dstPitch = to.pitch,
-        .dstHeight = to.rows,
-        .WidthInBytes = size.width,
-        .Height = size.height,
-        .Depth = size.depth,
-    };
+    struct extent extent = {size.width, size.height, size.depth};
+    TRY(settle_end(&to, memory_types[kind].to, extent));
+    TRY(settle_end(&from, memory_types[kind].from, extent));
+    *copy = copy_to_cuda(&to, &from, extent);
     return cudaSuccess;
 }
 
-cudaError_t box_copy_2d(struct box_end to, struct box_end from, size_t width, size_t height,
-                        enum cudaMemcpyKind kind, struct order order)
+cudaError_t shaped_copy_2d(struct place to, struct place from, size_t width, size_t height,
+                           enum cudaMemcpyKind kind, struct order order)
 {
     struct cudaExtent size = {width, height, 1};
     if (is_empty(size))
@@ -85,7 +57,7 @@ cudaError_t box_copy_2d(struct box_end to, struct box_end from, size_t width, si
 }
 
 /* The bytes in a row of the array, once it is known that `count` more fit. 0 for linear memory. */
-static cudaError_t wrapping_width(const struct box_end *end, size_t count, size_t *width)
+static cudaError_t wrapping_width(const struct place *end, size_t count, size_t *width)
 {
     *width = 0;
     if (!end->array)
@@ -98,18 +70,18 @@ static cudaError_t wrapping_width(const struct box_end *end, size_t count, size_
     return fits ? cudaSuccess : cudaErrorInvalidValue;
 }
 
-static void advance(struct box_end *end, size_t row_bytes, size_t count)
+static void advance(struct place *end, size_t row_bytes, size_t count)
 {
     if (row_bytes) {
         end->y += (end->x + count) / row_bytes;
         end->x = (end->x + count) % row_bytes;
     } else {
-        end->pointer = (const char *)end->pointer + count;
+        end->address += count;
     }
 }
 
-cudaError_t box_copy_wrapping(struct box_end to, struct box_end from, size_t count,
-                              enum cudaMemcpyKind kind, struct order order)
+cudaError_t shaped_copy_wrapping(struct place to, struct place from, size_t count,
+                                 enum cudaMemcpyKind kind, struct order order)
 {
     size_t to_row, from_row;
     TRY(wrapping_width(&to, count, &to_row));
@@ -123,7 +95,7 @@ cudaError_t box_copy_wrapping(struct box_end to, struct box_end from, size_t cou
         bool whole_rows = (!to_row || to_row == width) && (!from_row || from_row == width);
         size_t height = whole_rows ? count / width : 1;
         to.pitch = from.pitch = width;
-        TRY(box_copy_2d(to, from, width, height, kind, order));
+        TRY(shaped_copy_2d(to, from, width, height, kind, order));
         advance(&to, to_row, width * height);
         advance(&from, from_row, width * height);
         count -= width * height;
@@ -152,16 +124,15 @@ static size_t spans(size_t texels, struct array_element element)
 /* Saturates, so that the driver refuses a width that would wrap. */
 static size_t span_bytes(size_t texels, struct array_element element)
 {
-    size_t bytes;
-    return __builtin_mul_overflow(spans(texels, element), element.bytes, &bytes) ? SIZE_MAX : bytes;
+    return size_multiply(spans(texels, element), element.bytes);
 }
 
-static struct box_end end_of(cudaArray_t array, struct cudaPitchedPtr linear, struct cudaPos at,
-                             struct array_element element)
+static struct place end_of(cudaArray_t array, struct cudaPitchedPtr linear, struct cudaPos at,
+                           struct array_element element)
 {
-    return (struct box_end){
+    return (struct place){
         .array = (CUarray)array,
-        .pointer = linear.ptr,
+        .address = (uintptr_t)linear.ptr,
         .pitch = linear.pitch,
         .rows = linear.ysize,
         .x = array ? span_bytes(at.x, element) : at.x,
@@ -170,7 +141,7 @@ static struct box_end end_of(cudaArray_t array, struct cudaPitchedPtr linear, st
     };
 }
 
-cudaError_t box_to_driver(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D *copy)
+cudaError_t shaped_to_driver(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D *copy)
 {
     if (!given)
         return cudaErrorInvalidValue;
@@ -194,13 +165,11 @@ static enum cudaMemcpyKind kind_of(const CUDA_MEMCPY3D *copy)
     return to_host ? cudaMemcpyDeviceToHost : cudaMemcpyDeviceToDevice;
 }
 
-static struct cudaPitchedPtr linear_of(CUmemorytype type, const void *host, CUdeviceptr device,
-                                       size_t pitch, size_t rows)
+static struct cudaPitchedPtr linear_of(const struct place *place)
 {
-    if (type == CU_MEMORYTYPE_ARRAY)
+    if (place->array)
         return (struct cudaPitchedPtr){0};
-    void *pointer = type == CU_MEMORYTYPE_HOST ? (void *)host : (void *)device;
-    return (struct cudaPitchedPtr){.ptr = pointer, .pitch = pitch, .xsize = pitch, .ysize = rows};
+    return (struct cudaPitchedPtr){(void *)place->address, place->pitch, place->pitch, place->rows};
 }
 
 static struct cudaPos in_texels(struct cudaPos at, struct array_element element)
@@ -208,42 +177,42 @@ static struct cudaPos in_texels(struct cudaPos at, struct array_element element)
     return (struct cudaPos){at.x / element.bytes * element.span, at.y * element.span, at.z};
 }
 
-cudaError_t box_from_driver(const CUDA_MEMCPY3D *copy, struct cudaMemcpy3DParms *described)
+static struct cudaPos corner_of(const struct place *place, struct array_element element)
 {
-    CUarray to = copy->dstMemoryType == CU_MEMORYTYPE_ARRAY ? copy->dstArray : NULL;
-    CUarray from = copy->srcMemoryType == CU_MEMORYTYPE_ARRAY ? copy->srcArray : NULL;
-    struct array_element element;
-    TRY(common_element(to, from, &element));
+    struct cudaPos at = {place->x, place->y, place->z};
+    return place->array ? in_texels(at, element) : at;
+}
 
-    struct cudaPos to_at = {copy->dstXInBytes, copy->dstY, copy->dstZ};
-    struct cudaPos from_at = {copy->srcXInBytes, copy->srcY, copy->srcZ};
+cudaError_t shaped_from_driver(const CUDA_MEMCPY3D *given, struct cudaMemcpy3DParms *described)
+{
+    struct copy copy = copy_of_3d(given);
+    struct array_element element;
+    TRY(common_element(copy.target.array, copy.source.array, &element));
     struct cudaPos size =
-        in_texels((struct cudaPos){copy->WidthInBytes, copy->Height, copy->Depth}, element);
+        in_texels((struct cudaPos){given->WidthInBytes, given->Height, given->Depth}, element);
     *described = (struct cudaMemcpy3DParms){
-        .srcArray = (cudaArray_t)from,
-        .srcPos = from ? in_texels(from_at, element) : from_at,
-        .srcPtr = linear_of(copy->srcMemoryType, copy->srcHost, copy->srcDevice, copy->srcPitch,
-                            copy->srcHeight),
-        .dstArray = (cudaArray_t)to,
-        .dstPos = to ? in_texels(to_at, element) : to_at,
-        .dstPtr = linear_of(copy->dstMemoryType, copy->dstHost, copy->dstDevice, copy->dstPitch,
-                            copy->dstHeight),
+        .srcArray = (cudaArray_t)copy.source.array,
+        .srcPos = corner_of(&copy.source, element),
+        .srcPtr = linear_of(&copy.source),
+        .dstArray = (cudaArray_t)copy.target.array,
+        .dstPos = corner_of(&copy.target, element),
+        .dstPtr = linear_of(&copy.target),
         .extent = {size.x, size.y, size.z},
-        .kind = kind_of(copy),
+        .kind = kind_of(given),
     };
     return cudaSuccess;
 }
 
-cudaError_t box_copy_3d(const struct cudaMemcpy3DParms *given, struct order order)
+cudaError_t shaped_copy_3d(const struct cudaMemcpy3DParms *given, struct order order)
 {
     if (given && is_empty(given->extent))
         return cudaSuccess;
     CUDA_MEMCPY3D copy;
-    TRY(box_to_driver(given, &copy));
+    TRY(shaped_to_driver(given, &copy));
     return DRIVER_IN_ORDER(order, cuMemcpy3D, &copy);
 }
 
-cudaError_t box_copy_peer(const struct cudaMemcpy3DPeerParms *given, struct order order)
+cudaError_t shaped_copy_peer(const struct cudaMemcpy3DPeerParms *given, struct order order)
 {
     if (!given)
         return cudaErrorInvalidValue;
@@ -260,7 +229,7 @@ cudaError_t box_copy_peer(const struct cudaMemcpy3DPeerParms *given, struct orde
         .kind = cudaMemcpyDeviceToDevice,
     };
     CUDA_MEMCPY3D copy;
-    TRY(box_to_driver(&plain, &copy));
+    TRY(shaped_to_driver(&plain, &copy));
 
     /* The peer form has its two contexts where the plain one has reserved members. */
     CUDA_MEMCPY3D_PEER peer = SAME_BITS(CUDA_MEMCPY3D_PEER, copy);
