@@ -212,3 +212,17 @@ function(kerf_cuda_program name)
   add_custom_target(program_${name} DEPENDS ${outputs})
   add_dependencies(${ARG_GROUP} program_${name})
 endfunction()
+
+# For the two ends of remote calls. Optimising across their files lets the compiler specialise the
+# one general path for a call that the table marks as hot.
+function(kerf_optimise_whole target)
+  if(KERF_SANITIZE OR NOT CMAKE_C_COMPILER_ID STREQUAL GNU)
+    return()
+  endif()
+  target_compile_options(${target} PRIVATE -flto=auto -fno-semantic-interposition)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # The default clears a small structure with "rep stos", which is slow to start.
+    target_compile_options(${target} PRIVATE
+      -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)
+  endif()
+endfunction()

@@ -35,6 +35,10 @@ def structure_head(kind: Type) -> str:
 
 def structure(kind: Type, fields: list[Field]) -> Iterator[str]:
     yield f"{structure_head(kind)}\n{{"
+    if all(member.type.form is Form.NUMBER for member in fields):
+        # With no padding and no member left out, it lies in memory as it does on the wire.
+        size = " + ".join(f"sizeof value->{member.path}" for member in fields)
+        yield f"    if (sizeof *value == {size}) {{ CODEC_VALUE(codec, *value); return; }}"
     for member in fields:
         if member.count:
             yield f"    {_items(member.type, f'value->{member.path}', str(member.count))}"
@@ -82,6 +86,10 @@ def _flags(call: Call) -> str:
     if any(argument.roles.keys() & {"new", "end", "free"} for argument in call.arguments):
         flags.append("effects")
     return " | ".join(f"CALL_{flag.upper()}" for flag in flags) or "0"
+
+
+def _attributes(call: Call) -> str:
+    return "__attribute__((flatten)) " * ("hot" in call.words)
 
 
 def _count(argument: Argument) -> str:
@@ -137,7 +145,7 @@ def send(call: Call) -> Iterator[str]:
     results += _allocations(call, "call")
     attempt += ["if (call_send(&call)) {", *(f"    {line}" for line in results), "}"]
     body += ["do {", *(f"    {line}" for line in attempt), "} while (!call_end(&call));"]
-    yield f"{send_head(call)}\n{{"
+    yield f"{_attributes(call)}{send_head(call)}\n{{"
     yield from (f"    {line}" for line in (*body, "return call.result;"))
     yield "}"
     if "client" not in call.words:
@@ -193,6 +201,6 @@ def serve(call: Call) -> Iterator[str]:
     results += [_move(call, a, "job") for a in call.in_wire_order if a.returned]
     body += ["if (job_ready(&job)) {", *(f"    {line}" for line in work), "}"]
     body += ["if (job_has_results(&job)) {", *(f"    {line}" for line in results), "}"]
-    yield f"static void serve_{call.name}(const struct service_request *request)\n{{"
+    yield f"{_attributes(call)}static void serve_{call.name}(const struct service_request *request)\n{{"
     yield from (f"    {line}" for line in (*body, "job_end(&job);"))
     yield "}"

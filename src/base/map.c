@@ -3,21 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Keys are mostly aligned addresses, so the hash takes the product's top bits. */
-static size_t home_of(const struct map *map, uint64_t key)
-{
-    return (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - __builtin_ctzll(map->capacity));
-}
-
-/* The slot that holds the key, or the empty one where it belongs. */
-static struct map_slot *probe(const struct map *map, uint64_t key)
-{
-    size_t at = home_of(map, key);
-    while (map->slots[at].key && map->slots[at].key != key)
-        at = (at + 1) & (map->capacity - 1);
-    return &map->slots[at];
-}
-
 static int grow(struct map *map)
 {
     struct map larger = {.capacity = map->capacity ? map->capacity * 2 : 16, .count = map->count};
@@ -25,15 +10,10 @@ static int grow(struct map *map)
     if (!larger.slots)
         return -ENOMEM;
     map_for_each (slot, map)
-        *probe(&larger, slot->key) = *slot;
+        *map_probe(&larger, slot->key) = *slot;
     free(map->slots);
     *map = larger;
     return 0;
-}
-
-void *map_get(const struct map *map, uint64_t key)
-{
-    return map->count ? probe(map, key)->value : NULL;
 }
 
 int map_put(struct map *map, uint64_t key, void *value)
@@ -42,7 +22,7 @@ int map_put(struct map *map, uint64_t key, void *value)
         return -EINVAL;
     if (map->count * 2 >= map->capacity && grow(map))
         return -ENOMEM;
-    struct map_slot *slot = probe(map, key);
+    struct map_slot *slot = map_probe(map, key);
     map->count += !slot->key;
     *slot = (struct map_slot){key, value};
     return 0;
@@ -50,7 +30,7 @@ int map_put(struct map *map, uint64_t key, void *value)
 
 void *map_remove(struct map *map, uint64_t key)
 {
-    struct map_slot *slot = map->count ? probe(map, key) : NULL;
+    struct map_slot *slot = map->count ? map_probe(map, key) : NULL;
     if (!slot || !slot->key)
         return NULL;
     void *value = slot->value;
@@ -59,7 +39,7 @@ void *map_remove(struct map *map, uint64_t key)
     size_t mask = map->capacity - 1;
     size_t hole = (size_t)(slot - map->slots);
     for (size_t at = (hole + 1) & mask; map->slots[at].key; at = (at + 1) & mask) {
-        if (((at - home_of(map, map->slots[at].key)) & mask) >= ((at - hole) & mask)) {
+        if (((at - map_home_of(map, map->slots[at].key)) & mask) >= ((at - hole) & mask)) {
             map->slots[hole] = map->slots[at];
             hole = at;
         }

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/macros.h"
+
 struct map_slot {
     uint64_t key;
     void *value;
@@ -16,8 +18,27 @@ struct map {
     size_t count;
 };
 
+/* Keys are mostly aligned addresses, so the hash takes the product's top bits. */
+static ALWAYS_INLINE size_t map_home_of(const struct map *map, uint64_t key)
+{
+    return (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - __builtin_ctzll(map->capacity));
+}
+
+/* The slot that holds the key, or the empty one where it belongs. */
+static ALWAYS_INLINE struct map_slot *map_probe(const struct map *map, uint64_t key)
+{
+    size_t at = map_home_of(map, key);
+    while (map->slots[at].key && map->slots[at].key != key)
+        at = (at + 1) & (map->capacity - 1);
+    return &map->slots[at];
+}
+
 /* NULL where the key is absent. */
-void *map_get(const struct map *map, uint64_t key);
+static ALWAYS_INLINE void *map_get(const struct map *map, uint64_t key)
+{
+    return map->count ? map_probe(map, key)->value : NULL;
+}
+
 /* Adds or replaces. 0, -ENOMEM, or -EINVAL for the key 0. */
 int map_put(struct map *map, uint64_t key, void *value);
 /* Returns what the key held, or NULL. */

@@ -10,3 +10,4 @@ kerf_generate(calls OUTPUTS ${outputs} ARGS ${PROJECT_SOURCE_DIR} ${CUDA_INCLUDE
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 kerf_library(calls SOURCES ${sources} ${folder}/structures.c LIBS cuda)
 kerf_names_symbols(calls)
+kerf_optimise_whole(calls)

@@ -80,7 +80,7 @@ void codec_device(struct codec *codec, CUdevice *device, bool optional)
     if (optional && negative)
         CODEC_VALUE(codec, *device);
     else
-        codec->side->device(codec, device);
+        end_device(codec, device);
 }
 
 bool codec_present(struct codec *codec, bool present)
@@ -120,7 +120,7 @@ void codec_blob(struct codec *codec, struct blob *blob)
         return;
     if (codec->writing) {
         memcpy(bytes, blob->bytes, size);
-    } else if (!codec->side->copies_blobs) {
+    } else if (!codec->copies_blobs) {
         *blob = (struct blob){bytes, size};
     } else {
         void *copy = malloc(size);

@@ -46,20 +46,18 @@ enum handle_role {
 
 struct codec;
 
-/* What differs between the two ends: what a handle, a device and an address mean. */
-struct codec_side {
-    /* `handle` points to 8 bytes. Returns the handle as it is on the wire. */
-    uint64_t (*handle)(struct codec *codec, enum object_kind kind, void *handle, unsigned roles);
-    void (*device)(struct codec *codec, CUdevice *device);
-    /* An address, of which `size` bytes from `offset` on are used. */
-    void (*span)(struct codec *codec, CUdeviceptr *address, uint64_t offset, uint64_t size);
-    /* Whether the bytes of a blob that is read must outlive the message. */
-    bool copies_blobs;
-};
+/* Each end defines these, since a handle, a device and an address mean other things to each. */
+
+/* `handle` points to 8 bytes. Returns the handle as it is on the wire. */
+uint64_t end_handle(struct codec *codec, enum object_kind kind, void *handle, unsigned roles);
+void end_device(struct codec *codec, CUdevice *device);
+/* An address, of which `size` bytes from `offset` on are used. */
+void end_span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uint64_t size);
 
 struct codec {
-    const struct codec_side *side;
     bool writing;
+    /* Whether the bytes of a blob that is read must outlive the message. */
+    bool copies_blobs;
     /* The bytes did not fit the layout. `result` is set too. */
     bool malformed;
     CUresult result;
@@ -74,21 +72,20 @@ struct codec {
     uint8_t room[4 * KIB + 256];
 };
 
-static inline void codec_init(struct codec *codec, const struct codec_side *side)
+static ALWAYS_INLINE void codec_init(struct codec *codec)
 {
     memset(codec, 0, offsetof(struct codec, scratch));
-    codec->side = side;
 }
 
 /* This and the next turn the codec to a new message, and keep its failure and its memory. */
-static inline void codec_start_writing(struct codec *codec)
+static ALWAYS_INLINE void codec_start_writing(struct codec *codec)
 {
     codec->writing = true;
     codec->start = codec->at = codec->room;
     codec->end = codec->room + sizeof codec->room;
 }
 
-static inline void codec_start_reading(struct codec *codec, const void *bytes, size_t size)
+static ALWAYS_INLINE void codec_start_reading(struct codec *codec, const void *bytes, size_t size)
 {
     codec->writing = false;
     codec->start = codec->at = size ? (uint8_t *)bytes : codec->room;
@@ -115,7 +112,7 @@ void *codec_alloc(struct codec *codec, uint64_t count, size_t item_size);
 /* Steps over the next `size` bytes of the message and returns them, or NULL after a failure. */
 void *codec_advance_slowly(struct codec *codec, size_t size);
 
-static inline void *codec_advance(struct codec *codec, size_t size)
+static ALWAYS_INLINE void *codec_advance(struct codec *codec, size_t size)
 {
     if (UNLIKELY(codec->result || size > (size_t)(codec->end - codec->at)))
         return codec_advance_slowly(codec, size);
@@ -123,7 +120,7 @@ static inline void *codec_advance(struct codec *codec, size_t size)
     return codec->at - size;
 }
 
-static inline void codec_bytes(struct codec *codec, void *value, size_t size)
+static ALWAYS_INLINE void codec_bytes(struct codec *codec, void *value, size_t size)
 {
     void *bytes = codec_advance(codec, size);
     if (bytes && codec->writing)
@@ -134,10 +131,10 @@ static inline void codec_bytes(struct codec *codec, void *value, size_t size)
 
 #define CODEC_VALUE(codec, value) codec_bytes(codec, &(value), sizeof(value))
 
-static inline uint64_t codec_handle(struct codec *codec, enum object_kind kind, void *handle,
-                                    unsigned roles)
+static ALWAYS_INLINE uint64_t codec_handle(struct codec *codec, enum object_kind kind, void *handle,
+                                           unsigned roles)
 {
-    return codec->result ? 0 : codec->side->handle(codec, kind, handle, roles);
+    return codec->result ? 0 : end_handle(codec, kind, handle, roles);
 }
 
 /* With `optional`, the negative numbers that stand for the host or for no device pass as they are.
@@ -148,7 +145,7 @@ static inline void codec_span(struct codec *codec, CUdeviceptr *address, uint64_
                               uint64_t size)
 {
     if (!codec->result)
-        codec->side->span(codec, address, offset, size);
+        end_span(codec, address, offset, size);
 }
 
 /* A byte that says whether an optional pointer is given. Pass what is known when writing. */

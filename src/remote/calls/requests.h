@@ -110,7 +110,7 @@ struct device_figures {
 };
 
 CUresult remote_launch(struct launch_plan *plan, CUfunction function, CUstream stream,
-                       struct geometry geometry, uint32_t form, uint32_t attribute_count,
+                       const struct geometry *geometry, uint32_t form, uint32_t attribute_count,
                        const CUlaunchAttribute *attributes, struct arguments arguments);
 
 CUresult remote_open(uint32_t version, struct region arena, struct region window,

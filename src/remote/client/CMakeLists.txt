@@ -3,6 +3,7 @@ set_source_files_properties(${KERF_GENERATED}/remote/calls/send.c PROPERTIES GEN
 kerf_driver(remote_driver FOLDER lib/kerf/remote SOURCES ${sources} ${KERF_GENERATED}/remote/calls/send.c
   LIBS cuda_composed calls image wire base)
 kerf_names_symbols(remote_driver)
+kerf_optimise_whole(remote_driver)
 
 kerf_nvml(remote_nvml FOLDER lib/kerf/remote SOURCES nvml/source.c LIBS calls wire base)
 kerf_names_symbols(remote_nvml)

@@ -36,8 +36,12 @@ static void keep(struct codec *codec, const struct kernel *kernel, const uint8_t
 
 void codec_arguments(struct codec *codec, struct arguments *arguments, CUfunction handle)
 {
-    const struct function *function = codec->result ? NULL : functions_known(handle);
-    if (UNLIKELY(!function)) {
+    const struct object *named = call_of(codec)->named_function;
+    const struct function *function = codec->result ? NULL
+                                      : named && named->id == (uint64_t)handle
+                                          ? named->data
+                                          : functions_known(handle);
+    if (UNLIKELY(!function || !function->kernel)) {
         call_require(call_of(codec), (struct call_need){NEED_DESCRIPTION, (uint64_t)handle, 0});
         return;
     }

@@ -22,6 +22,7 @@ static void take_current(struct call *call)
     const struct object *context = objects_get(&client.objects, id);
     if (context) {
         call->current = id;
+        call->current_context = context;
         call->current_server = context->server;
         call->queued &= !context->inactive;
     }
@@ -38,7 +39,8 @@ void call_begin(struct call *call, const struct route *route, uint32_t function,
     call->queued = queued && !call->route.must_ask;
 
     struct codec *codec = &call->codec;
-    codec_init(codec, &call_side);
+    codec_init(codec);
+    codec->copies_blobs = true;
     codec_start_writing(codec);
     /* The context comes first, and is known last. */
     codec_advance(codec, sizeof call->context);
@@ -153,6 +155,7 @@ static struct blob exchange(struct call *call, struct server *server)
 {
     struct blob reply = {0};
     uint64_t generation = client.generation;
+    call->current_context = call->named_function = NULL;
     client_unlock();
     if (call->touches_mirror || (call->flags & (CALL_STARTS | CALL_SYNCS)))
         mirrors_publish(&server->mirrors, call->flags & CALL_REPLAYS);

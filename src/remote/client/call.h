@@ -60,6 +60,9 @@ struct call {
     /* The thread's context, with its server, or 0. */
     uint64_t current;
     int current_server;
+    /* While it is encoded: that context, and the last function that it named. Either may be NULL.
+     */
+    const struct object *current_context, *named_function;
     /* The context of something that it names, for when the thread's is on another server. */
     uint64_t named_context;
     /* The handles of the context that it runs in, of what it makes and of what it ends. */
@@ -108,9 +111,6 @@ static inline int call_server(const struct call *call)
 {
     return call->route.server != SERVER_ANY ? call->route.server : call->current_server;
 }
-
-/* What handles, devices and addresses mean here. */
-extern const struct codec_side call_side;
 
 /* Room that lives with an object, for what a call returns by pointer. The next call may reuse it.
  */

@@ -56,7 +56,7 @@ static struct entry *entry_named(const struct listing *listing, const char *name
 static struct kernel *read_one(struct blob bytes, size_t *offset)
 {
     struct codec codec;
-    codec_init(&codec, NULL);
+    codec_init(&codec);
     codec_start_reading(&codec, (const char *)bytes.bytes + *offset, bytes.size - *offset);
     struct kernel *kernel = kernel_read(&codec);
     *offset += codec_size(&codec);

@@ -10,6 +10,7 @@ static bool is_within_limits(const struct geometry *geometry, const struct kerne
     const int *limits = device->values;
     bool within = geometry->shared <= kernel->max_dynamic_shared;
     uint64_t threads = 1;
+#pragma GCC unroll 3
     for (int axis = 0; axis < 3; axis++) {
         /* Less one, so that zero is too large. */
         within &=
@@ -38,10 +39,10 @@ static uint64_t hash_of(const struct launch_plan *launch)
 
 bool launch_is_sure(const struct call *call, struct launch_plan *plan)
 {
-    const struct object *context = objects_get(&client.objects, call->current);
+    const struct object *context = call->current_context;
     if (!context)
         return false;
-    const struct function *function = functions_known(plan->function);
+    const struct function *function = call->named_function->data;
     const struct device_attributes *device = client.devices[context->device].attributes;
     bool is_simple = plan->form != LAUNCH_COOPERATIVE && !plan->attribute_count &&
                      (!plan->geometry.shared || !client.shared_limits_changed);
@@ -56,7 +57,7 @@ bool launch_is_sure(const struct call *call, struct launch_plan *plan)
 static CUresult run(struct launch_plan *plan, CUstream stream, struct arguments arguments)
 {
     CUresult result =
-        send_remote_launch(NULL, plan, plan->function, stream, plan->geometry, plan->form,
+        send_remote_launch(NULL, plan, plan->function, stream, &plan->geometry, plan->form,
                            plan->attribute_count, plan->attributes, arguments);
     if (result || !plan->unproven)
         return result;
@@ -73,10 +74,11 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
                         unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream,
                         void **kernelParams, void **extra)
 {
-    struct geometry geometry = {
-        {gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes};
-    return run(&(struct launch_plan){f, geometry, .form = LAUNCH_PLAIN}, hStream,
-               (struct arguments){kernelParams, extra});
+    struct launch_plan plan = {
+        f,
+        {{gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes},
+        .form = LAUNCH_PLAIN};
+    return run(&plan, hStream, (struct arguments){kernelParams, extra});
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
@@ -85,10 +87,11 @@ CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned
                                    unsigned int sharedMemBytes, CUstream hStream,
                                    void **kernelParams)
 {
-    struct geometry geometry = {
-        {gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes};
-    return run(&(struct launch_plan){f, geometry, .form = LAUNCH_COOPERATIVE}, hStream,
-               (struct arguments){kernelParams, NULL});
+    struct launch_plan plan = {
+        f,
+        {{gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes},
+        .form = LAUNCH_COOPERATIVE};
+    return run(&plan, hStream, (struct arguments){kernelParams, NULL});
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,

@@ -49,6 +49,8 @@ static uint64_t check(struct call *call, enum object_kind kind, uint64_t id, uns
         return 0;
     }
     object->uses++;
+    if (kind == KIND_FUNCTION)
+        call->named_function = object;
     route_to(call, object->server, kind == KIND_CONTEXT ? id : object->context);
     if (roles & HANDLE_END)
         call->ending = id;
@@ -80,7 +82,7 @@ static void learn(struct call *call, enum object_kind kind, uint64_t id, unsigne
         object->references++;
 }
 
-static uint64_t handle(struct codec *codec, enum object_kind kind, void *handle, unsigned roles)
+uint64_t end_handle(struct codec *codec, enum object_kind kind, void *handle, unsigned roles)
 {
     uint64_t id = codec->writing ? check(call_of(codec), kind, wire_get64(handle), roles) : 0;
     CODEC_VALUE(codec, id);
@@ -91,7 +93,7 @@ static uint64_t handle(struct codec *codec, enum object_kind kind, void *handle,
     return id;
 }
 
-static void device(struct codec *codec, CUdevice *device)
+void end_device(struct codec *codec, CUdevice *device)
 {
     struct call *call = call_of(codec);
     CUdevice ordinal = 0;
@@ -132,7 +134,7 @@ static CUdeviceptr locate(struct call *call, CUdeviceptr address, uint64_t offse
     return call_reach_host(call, address + offset) - offset;
 }
 
-static void span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uint64_t size)
+void end_span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uint64_t size)
 {
     if (codec->writing) {
         CUdeviceptr there = size ? locate(call_of(codec), *address, offset, size) : *address;
@@ -141,9 +143,6 @@ static void span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uin
         CODEC_VALUE(codec, *address);
     }
 }
-
-const struct codec_side call_side = {
-    .handle = handle, .device = device, .span = span, .copies_blobs = true};
 
 void call_new(struct call *call, enum object_kind kind)
 {

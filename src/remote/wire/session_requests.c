@@ -63,7 +63,16 @@ static void send_if_due(struct session *session)
 
 int session_queue(struct session *session, uint32_t function, const void *params, size_t size)
 {
-    return session_queue_bulk(session, function, params, size, NULL, 0);
+    int status = enter(session, size, 0);
+    if (status)
+        return status;
+    uint8_t *room = outbox_add_entry(&session->channel.out, function, 0, size);
+    if (!room)
+        return leave(session, -ENOMEM);
+    if (size)
+        memcpy(room, params, size);
+    send_if_due(session);
+    return leave(session, 0);
 }
 
 static size_t copied_size(const struct session_call *call)

@@ -3,3 +3,4 @@ set_source_files_properties(${KERF_GENERATED}/remote/calls/serve.c PROPERTIES GE
 kerf_library(worker SOURCES ${sources} ${KERF_GENERATED}/remote/calls/serve.c
   LIBS blas_device calls image wire base ${CMAKE_DL_LIBS})
 kerf_names_symbols(worker PUBLIC)
+kerf_optimise_whole(worker)

@@ -15,7 +15,7 @@ void job_begin_basic(struct job *job, const struct service_request *request, uns
     job->context = CONTEXT_DEFAULT;
     job->used = job->first_used;
     job->used_capacity = ARRAY_SIZE(job->first_used);
-    codec_init(&job->codec, &job_side);
+    codec_init(&job->codec);
     codec_start_reading(&job->codec, request->params, request->size);
     pthread_mutex_lock(&worker.lock);
 }

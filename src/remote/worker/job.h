@@ -13,7 +13,6 @@
 struct job {
     const struct service_request *request;
     unsigned flags;
-    CUresult result;
     bool ran;
     uint64_t started_before;
     /* The handles of the context, of what the request makes and of what it ends, or 0. */
@@ -21,16 +20,20 @@ struct job {
     /* Every object that it names, in order. None of them ends while the job is paused. */
     uint64_t *used;
     size_t used_count, used_capacity;
-    /* The kernel whose arguments it has, if any. */
-    const struct kernel *kernel;
+    /* The last function or kernel among them, or NULL. */
+    struct object *function;
     /* Set by the work: the `data` of the object that it makes. Freed if none is made. */
     void *created_data;
     /* Set by the work: a service_buffer that is the whole answer. */
     struct sink answer;
+    /* Apart from `flags`, or the compiler reads both at once and stalls on this one's store. */
+    CUresult result;
     bool stepped_aside;
     struct list paused_link;
     struct codec codec;
+    /* Room for `used` and for a kernel's parameters, where there are few. */
     uint64_t first_used[8];
+    void *parameters[32];
 };
 
 void job_begin(struct job *job, const struct service_request *request, unsigned flags);
@@ -71,9 +74,6 @@ static inline struct job *job_of(struct codec *codec)
 {
     return CONTAINER_OF(codec, struct job, codec);
 }
-
-/* What handles, devices and addresses mean here. */
-extern const struct codec_side job_side;
 
 /* Whether the object, or one that it ends with, is being ended. */
 bool job_is_retired(const struct object *object);

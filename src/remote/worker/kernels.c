@@ -107,7 +107,7 @@ struct blob kernels_list(struct job *job, CUmodule module, CUlibrary library, si
     if (!handles)
         return (struct blob){0};
     struct codec out;
-    codec_init(&out, NULL);
+    codec_init(&out);
     codec_start_writing(&out);
     CODEC_VALUE(&out, count);
     bool is_large = count > DESCRIBED_MAX || (count > 1 && image_size > DESCRIBED_IMAGE_MAX);
@@ -127,7 +127,7 @@ static struct object *function_object(CUfunction function)
 CUresult work_remote_describe(struct job *job, CUfunction function, struct blob *kernel)
 {
     struct codec out;
-    codec_init(&out, NULL);
+    codec_init(&out);
     codec_start_writing(&out);
     CUresult result = describe(&out, function, job_object(KIND_KERNEL, function));
     *kernel = finish(job, &out);
@@ -146,7 +146,9 @@ CUresult work_remote_function_attributes(struct job *job, CUfunction function, u
 /* The parameters of a function or kernel that has a handle. Its object keeps them. */
 static const struct kernel *layout_of(struct codec *codec, CUfunction function)
 {
-    struct object *object = function_object(function);
+    struct object *object = job_of(codec)->function;
+    if (!object || object->value != (uint64_t)function)
+        object = function_object(function);
     struct kernel *layout = NULL;
     if (!object)
         codec_fail(codec, CUDA_ERROR_INVALID_HANDLE);
@@ -163,32 +165,35 @@ void codec_arguments(struct codec *codec, struct arguments *arguments, CUfunctio
     const uint8_t *packed = kernel ? layout_arguments(codec, kernel, arguments) : NULL;
     if (!packed || codec->writing)
         return;
-    job_of(codec)->kernel = kernel;
-    arguments->parameters = codec_alloc(codec, kernel->parameter_count, sizeof(void *));
+    struct job *job = job_of(codec);
+    arguments->parameters = kernel->parameter_count <= ARRAY_SIZE(job->parameters)
+                                ? job->parameters
+                                : codec_alloc(codec, kernel->parameter_count, sizeof(void *));
     if (arguments->parameters)
         kernel_point_at(kernel, packed, arguments->parameters);
 }
 
 CUresult work_remote_launch(struct job *job, CUfunction function, CUstream stream,
-                            struct geometry geometry, uint32_t form, uint32_t attribute_count,
-                            const CUlaunchAttribute *attributes, struct arguments arguments)
+                            const struct geometry *geometry, uint32_t form,
+                            uint32_t attribute_count, const CUlaunchAttribute *attributes,
+                            struct arguments arguments)
 {
     void **parameters = arguments.parameters;
-    if (cublas_takes(job->kernel))
+    if (cublas_takes(job->function->data))
         return cublas_run(job, parameters[0], stream);
-    const uint32_t *grid = geometry.grid, *block = geometry.block;
+    const uint32_t *grid = geometry->grid, *block = geometry->block;
     if (form == LAUNCH_PLAIN && !attribute_count)
         return driver.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1],
-                                     block[2], geometry.shared, stream, parameters, NULL);
+                                     block[2], geometry->shared, stream, parameters, NULL);
     if (form == LAUNCH_COOPERATIVE && !attribute_count)
         return driver.cuLaunchCooperativeKernel(function, grid[0], grid[1], grid[2], block[0],
-                                                block[1], block[2], geometry.shared, stream,
+                                                block[1], block[2], geometry->shared, stream,
                                                 parameters);
     if (form != LAUNCH_EXTENDED)
         return CUDA_ERROR_INVALID_VALUE;
-    CUlaunchConfig config = {grid[0],         grid[1],  grid[2],
-                             block[0],        block[1], block[2],
-                             geometry.shared, stream,   (CUlaunchAttribute *)attributes,
+    CUlaunchConfig config = {grid[0],          grid[1],  grid[2],
+                             block[0],         block[1], block[2],
+                             geometry->shared, stream,   (CUlaunchAttribute *)attributes,
                              attribute_count};
     return driver.cuLaunchKernelEx(&config, function, parameters, NULL);
 }

@@ -60,6 +60,8 @@ static uint64_t resolve(struct job *job, enum object_kind kind, uint64_t *value,
     }
     if (roles & HANDLE_END)
         job->ending = object->id;
+    if (kind == KIND_FUNCTION)
+        job->function = object;
     job_use(job, object);
     *value = object->value;
     return object->id;
@@ -104,7 +106,7 @@ static uint64_t reveal(struct job *job, enum object_kind kind, uint64_t value, u
     return wire;
 }
 
-static uint64_t handle(struct codec *codec, enum object_kind kind, void *handle, unsigned roles)
+uint64_t end_handle(struct codec *codec, enum object_kind kind, void *handle, unsigned roles)
 {
     uint64_t value = wire_get64(handle);
     if (codec->writing)
@@ -114,14 +116,14 @@ static uint64_t handle(struct codec *codec, enum object_kind kind, void *handle,
     return id;
 }
 
-static void device(struct codec *codec, CUdevice *device)
+void end_device(struct codec *codec, CUdevice *device)
 {
     CODEC_VALUE(codec, *device);
     if (*device < 0 || *device >= WORKER_DEVICES_MAX)
         codec_fail(codec, CUDA_ERROR_INVALID_DEVICE);
 }
 
-static void span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uint64_t size)
+void end_span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uint64_t size)
 {
     CODEC_VALUE(codec, *address);
     if (codec->writing || codec->result || !size)
@@ -132,8 +134,6 @@ static void span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uin
     else
         codec_fail(codec, CUDA_ERROR_INVALID_VALUE);
 }
-
-const struct codec_side job_side = {.handle = handle, .device = device, .span = span};
 
 void job_new(struct job *job)
 {

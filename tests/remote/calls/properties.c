@@ -70,7 +70,7 @@ static void a_damaged_kernel_description_is_refused_or_stays_in_bounds(void **st
     uint64_t seed = 4;
     for (int round = 0; round < 5000; round++) {
         struct codec codec;
-        codec_init(&codec, NULL);
+        codec_init(&codec);
         codec_start_writing(&codec);
         kernel_write(&codec, kernel);
         size_t size = codec_size(&codec);

@@ -33,7 +33,7 @@ static int ask(struct session *session, uint32_t ordinal, int *device_count,
                                 .reply_capacity = sizeof reply};
     int status = session_call(session, &call);
     struct codec codec;
-    codec_init(&codec, NULL);
+    codec_init(&codec);
     codec_start_reading(&codec, call.reply, status ? 0 : call.reply_size);
     CODEC_VALUE(&codec, *device_count);
     codec_device_figures(&codec, figures);
