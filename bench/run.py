@@ -8,10 +8,14 @@ import sys
 from pathlib import Path
 
 
+def holds(name: str, word: str) -> bool:
+    return all(part in name for part in word.split("/"))
+
+
 def main(wanted: list[str]) -> int:
     here = Path(__file__).parent
     names = sorted(str(path.relative_to(here)) for path in here.rglob("bench_*.py"))
-    chosen = [name for name in names if not wanted or any(word in name for word in wanted)]
+    chosen = [name for name in names if not wanted or any(holds(name, word) for word in wanted)]
     if not chosen:
         print(f"no such benchmark; there are: {', '.join(names)}", file=sys.stderr)
         return 2

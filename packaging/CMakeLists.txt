@@ -19,7 +19,8 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/lib ${PROJECT_BINARY_DIR}/share ${PROJEC
 install(DIRECTORY systemd/ DESTINATION lib/systemd/system)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME kerf)
 install(DIRECTORY grafana kubernetes DESTINATION share/kerf OPTIONAL)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/kerf)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+  DESTINATION share/doc/kerf)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/kerf PATTERN man EXCLUDE)
 
 set(CPACK_GENERATOR DEB TGZ)

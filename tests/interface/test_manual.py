@@ -8,7 +8,7 @@ from conditions import lacks
 from harness import BUILD, ROOT
 from sandbox import sandbox
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # A line that needs more than this machine has, or a terminal. Other tests run their like.
 ELSEWHERE = re.compile(r"llama|nvitop|nvidia-smi|rdma|kerf top$|kerf top +#")
 
