@@ -221,8 +221,9 @@ function(kerf_optimise_whole target)
   endif()
   target_compile_options(${target} PRIVATE -flto=auto -fno-semantic-interposition)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    # The default clears a small structure with "rep stos", which is slow to start.
-    target_compile_options(${target} PRIVATE
+    # The default clears a small structure with "rep stos", which is slow to start. The code is
+    # made when it is linked.
+    target_link_options(${target} PUBLIC
       -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)
   endif()
 endfunction()

@@ -1,6 +1,8 @@
 # What scripts/setup provides: Python with our packages, and NVIDIA's headers and compiler.
 
 set(KERF_DEPS ${PROJECT_SOURCE_DIR}/build/deps CACHE PATH "The folder that scripts/setup fills")
+# What was not found may be there after the next set-up.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${KERF_DEPS}/build.done)
 set(KERF_PYTHON ${KERF_DEPS}/venv/bin/python)
 if(NOT EXISTS ${KERF_PYTHON} OR NOT EXISTS ${KERF_DEPS}/cuda/bin/nvcc)
   message(FATAL_ERROR "${KERF_DEPS} is not set up: run make, or scripts/setup")

@@ -18,7 +18,7 @@ SUPPORT = ROOT / "docs/support.md"
 DRIVERS = ("kerf/soft/libcuda.so.1", "kerf/remote/libcuda.so.1")
 SUPPORT_HEAD = """# Supported calls
 
-`make record` writes this page from the built libraries. On NVIDIA's driver every call works.
+`make record` writes this page from the built libraries. Over NVIDIA's driver, no call is missing.
 A call with "yes" may still refuse some of its options, and then names them on stderr. Older
 versions of a call, and its per-thread-stream forms, are not listed. `kerf doctor PROGRAM` lists
 what one program lacks.

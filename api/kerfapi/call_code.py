@@ -201,6 +201,7 @@ def serve(call: Call) -> Iterator[str]:
     results += [_move(call, a, "job") for a in call.in_wire_order if a.returned]
     body += ["if (job_ready(&job)) {", *(f"    {line}" for line in work), "}"]
     body += ["if (job_has_results(&job)) {", *(f"    {line}" for line in results), "}"]
-    yield f"{_attributes(call)}static void serve_{call.name}(const struct service_request *request)\n{{"
+    head = f"static void serve_{call.name}(const struct service_request *request)"
+    yield f"{_attributes(call)}{head}\n{{"
     yield from (f"    {line}" for line in (*body, "job_end(&job);"))
     yield "}"

@@ -30,7 +30,7 @@ def _request(call: Call) -> Iterator[str]:
 
 def _row(call: Call) -> str:
     answer = [_value(argument) for argument in call.in_wire_order if argument.returned]
-    notes = [flag for flag in ("waits", "syncs", "publishes", "always") if flag in call.words]
+    notes: list[str] = [f for f in ("waits", "syncs", "publishes", "always") if f in call.words]
     notes += [f"ends {a.name}" for a in call.arguments if a.roles.keys() & {"end", "free"}]
     cells = (", ".join(_request(call)), ", ".join(answer), ", ".join(notes))
     return f"| {call.wire_id} | {call.name.removeprefix('remote_')} | {' | '.join(cells)} |"

@@ -1,4 +1,4 @@
-"""llama.cpp's time on the software device: local, over TCP, and over a slow link."""
+"""llama.cpp's time on the software device: local, over TCP, and over a slow network."""
 
 import asyncio
 import re

@@ -79,9 +79,9 @@ int kerf_client_sync(struct kerf_client *client);
 typedef void (*kerf_callback)(void *user_data, int status, void *result);
 
 /*
- * These queue the request. If one returns 0, its callback runs exactly once, also when the link is
- * lost; if not, never. Arguments are copied, except a copy's host memory and a module's image,
- * which must stay until the callback.
+ * These queue the request. If one returns 0, its callback runs exactly once, also when the
+ * connection is lost; if not, never. Arguments are copied, except a copy's host memory and a
+ * module's image, which must stay until the callback.
  *
  * A free, a launch, and a copy to or on the device may have NULL for a callback. They then get no
  * answer, host memory is free again on return, and an error comes from the next sync.

@@ -26,7 +26,7 @@ def test_nothing_points_back_at_the_build(prefix):
                 assert all(part.startswith("$ORIGIN") for part in entry.split(":")), path
 
 
-def test_no_stand_in_for_nvidias_libraries_is_on_the_library_path(prefix):
+def test_no_replacement_for_nvidias_libraries_is_on_the_library_path(prefix):
     theirs = re.compile(r"lib(cuda|cudart|cublas\w*|nvidia-ml)\.so")
     found = [path for path in prefix.rglob("*") if theirs.match(path.name)]
     assert found

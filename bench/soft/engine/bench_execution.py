@@ -66,9 +66,7 @@ def main() -> None:
         rows,
     )
     if not attempts["PoCL, 1 core"]:
-        print(
-            "\nPoCL is left out: install pocl-opencl-icd and ocl-icd-opencl-dev, and build again."
-        )
+        print("\nPoCL is left out: install pocl-opencl-icd.")
 
 
 if __name__ == "__main__":

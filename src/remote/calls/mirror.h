@@ -59,7 +59,8 @@ static inline void mirrors_publish(struct mirrors *mirrors, bool for_graph)
         mirrors_publish_slowly(mirrors, for_graph);
 }
 
-/* Applies a notice, unless it is malformed or its mirror is gone. Never waits for the link. */
+/* Applies a notice, unless it is malformed or its mirror is gone. Never waits for the connection.
+ */
 void mirrors_receive(struct mirrors *mirrors, const void *notice, size_t size);
 
 #endif

@@ -46,7 +46,8 @@ struct client {
     /* The threads that have made a request and still live. */
     atomic_uint threads;
 
-    /* Guards the rest. The link's callbacks never take it, and no answer is awaited under it. */
+    /* Guards the rest. The connection's callbacks never take it, and no answer is awaited under it.
+     */
     pthread_mutex_t lock;
     struct objects objects;
     /* Rises whenever a cached answer may have changed. */

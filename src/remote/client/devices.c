@@ -49,7 +49,7 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal)
 
 CUresult devices_fetch_attributes(CUdevice device)
 {
-    /* What the server's device may have, but not from across a link. */
+    /* What the server's device may have, but not from across a network. */
     static const CUdevice_attribute lost[] = {
         CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
         CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,

@@ -22,7 +22,7 @@ struct chunk {
 };
 
 static struct {
-    /* Held while printing, which may block, so the link's reader never takes it. */
+    /* Held while printing, which may block, so the connection's reader never takes it. */
     pthread_mutex_t printing;
     pthread_mutex_t lock;
     struct list chunks;

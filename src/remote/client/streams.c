@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "remote/client/call.h"
 
-/* How long a successful wait vouches that no other stream has failed, and that the link is up. */
+/* How long a successful wait vouches that no other stream has failed, and that the connection is
+ * up. */
 #define SETTLED_NS NS_PER_MS
 
 CUresult streams_resolve(CUstream *stream)

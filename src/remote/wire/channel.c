@@ -101,7 +101,7 @@ static const char *rewind_to(struct channel *channel, uint64_t position)
     channel->fruitless = progress == channel->attached_at ? channel->fruitless + 1 : 0;
     channel->attached_at = progress;
     if (channel->fruitless > FRUITLESS_MAX)
-        return "the link breaks again before a frame gets through";
+        return "the connection breaks again before a frame gets through";
     out->written = channel->peer_received = position;
     outbox_release(out, position);
     return NULL;

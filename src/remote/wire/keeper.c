@@ -104,7 +104,7 @@ static void *keep(void *argument)
 {
     struct keeper keeper = {.channel = argument, .due_ns = FUTEX_FOREVER};
     struct channel *channel = keeper.channel;
-    pthread_setname_np(pthread_self(), "kerf-link");
+    pthread_setname_np(pthread_self(), "kerf-keeper");
     channel_lock(channel);
     while (!channel->failed) {
         if (channel->broken) {

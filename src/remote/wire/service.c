@@ -33,7 +33,8 @@ static enum wire_fault deliver(struct channel *channel, const struct frame *fram
 
 static void dropped(struct channel *channel)
 {
-    service_log(service_of(channel), "link lost, waiting for it to resume", channel->cause.text);
+    service_log(service_of(channel), "connection lost, waiting for it to resume",
+                channel->cause.text);
 }
 
 static void report_traffic(struct channel *channel)

@@ -1,6 +1,7 @@
 /*
- * The worker's end of a session: it takes requests from the link and hands them to the handlers,
- * one at a time and in order. Any thread may call anything here, unless a function says otherwise.
+ * The worker's end of a session: it takes requests from the connection and hands them to the
+ * handlers, one at a time and in order. Any thread may call anything here, unless a function says
+ * otherwise.
  *
  * Sending never fails in a way that a handler could mend: once the session is over, what is sent is
  * dropped, and the process is about to exit.

@@ -92,8 +92,8 @@ void *service_buffer(struct service *service, size_t size)
         return NULL;
     channel_lock(channel);
     /*
-     * Running ahead of the link would only push the data out of the cache. Receipts are read here
-     * for the same reason: they free the blocks that are still in it.
+     * Running ahead of the connection would only push the data out of the cache. Receipts are read
+     * here for the same reason: they free the blocks that are still in it.
      */
     if (channel->stuck)
         channel_drain(channel, FUTEX_FOREVER);

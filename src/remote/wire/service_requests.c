@@ -1,6 +1,7 @@
 /*
- * Starting requests in order. One thread at a time has the turn: it reads the link and executes
- * what comes. Before it waits for long it passes the turn on, and becomes a spare afterwards.
+ * Starting requests in order. One thread at a time has the turn: it reads the connection and
+ * executes what comes. Before it waits for long it passes the turn on, and becomes a spare
+ * afterwards.
  */
 #include <stdlib.h>
 

@@ -8,8 +8,8 @@
  * Functions return 0 or a negative errno: -EMSGSIZE past WIRE_DATA_MAX, -ENOMEM, -ECHILD in a
  * forked child, and -ENOTCONN for good once the session is lost or ended (see session_failure).
  *
- * Callbacks run on whichever thread reads the link, in the order in which the worker sent their
- * causes, with the session locked. They must neither block nor call the session.
+ * Callbacks run on whichever thread reads the connection, in the order in which the worker sent
+ * their causes, with the session locked. They must neither block nor call the session.
  */
 #ifndef KERF_REMOTE_WIRE_SESSION_H
 #define KERF_REMOTE_WIRE_SESSION_H
@@ -90,7 +90,8 @@ struct session_call {
      */
     void *reply;
     size_t reply_capacity;
-    /* Where the pieces of service_send_piece go, one after the other, straight from the link. */
+    /* Where the pieces of service_send_piece go, one after the other, straight from the connection.
+     */
     void *sink;
     size_t sink_capacity;
     /* For session_start. It may free the call. */
@@ -121,8 +122,8 @@ int session_call(struct session *session, struct session_call *call);
 int session_start(struct session *session, struct session_call *call);
 
 /*
- * Sends what is queued, and reads the link on this thread until `is_over` says so or the session is
- * lost. `is_over` runs as a callback does, and may depend only on what callbacks change.
+ * Sends what is queued, and reads the connection on this thread until `is_over` says so or the
+ * session is lost. `is_over` runs as a callback does, and may depend only on what callbacks change.
  */
 int session_await(struct session *session, bool (*is_over)(void *context), void *context);
 

@@ -5,7 +5,8 @@
 #include "base/futex.h"
 #include "remote/wire/session_state.h"
 
-/* A write costs as much as dozens of requests, so a busy link is written to this often at most. */
+/* A write costs as much as dozens of requests, so a busy connection is written to this often at
+ * most. */
 #define BUSY_NS (100 * NS_PER_US)
 #define WRITE_SIZE (64 * KIB)
 /* A low estimate of memcpy into memory that is not in the cache. */
@@ -36,8 +37,9 @@ static int leave(struct session *session, int status)
 }
 
 /*
- * The first request after a pause leaves at once. On a busy link, requests leave when a threshold's
- * worth is waiting and the last write is not too recent. The keeper sends what stays behind.
+ * The first request after a pause leaves at once. On a busy connection, requests leave when a
+ * threshold's worth is waiting and the last write is not too recent. The keeper sends what stays
+ * behind.
  */
 static void send_if_due(struct session *session)
 {
@@ -244,7 +246,7 @@ int session_notify(struct session *session, uint32_t kind, const void *data, siz
     if (size > CLIENT_NOTICE_MAX)
         return -EMSGSIZE;
     channel_lock(channel);
-    /* Outside the window, it is the link's own pace that keeps notices from piling up. */
+    /* Outside the window, it is the connection's own pace that keeps notices from piling up. */
     if (channel->stuck)
         channel_drain(channel, FUTEX_FOREVER);
     return leave(session, channel_notify(channel, kind, data, size));

@@ -1,4 +1,4 @@
-"""Unchanged CUDA programs through a server, over links that misbehave."""
+"""Unchanged CUDA programs through a server, over networks that misbehave."""
 
 import random
 import select

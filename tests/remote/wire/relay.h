@@ -1,4 +1,4 @@
-/* A faulty link on loopback: a thread that passes one connection at a time to a TCP server. */
+/* A faulty network on loopback: a thread that passes one connection at a time to a TCP server. */
 #ifndef KERF_TESTS_REMOTE_WIRE_RELAY_H
 #define KERF_TESTS_REMOTE_WIRE_RELAY_H
 

@@ -1,4 +1,4 @@
-/* Both ends of a session, through a real server, on every transport and over a faulty link. */
+/* Both ends of a session, through a real server, on every transport and over a faulty network. */
 #include <errno.h>
 #include <fcntl.h>
 #include <semaphore.h>
@@ -125,6 +125,8 @@ static void a_blocked_worker_holds_back_requests_but_not_notices(void **transpor
     session_free(session);
 }
 
+/* A sanitizer's own memory would hide the worker's. */
+#ifndef KERF_SANITIZED
 static long resident_kib(uint32_t process)
 {
     char path[32], text[128] = "", *rest;
@@ -136,8 +138,6 @@ static long resident_kib(uint32_t process)
     return strtol(rest, NULL, 10) * (getpagesize() / 1024);
 }
 
-/* A sanitizer's own memory would hide the worker's. */
-#ifndef KERF_SANITIZED
 static void requests_among_notices_do_not_pin_their_memory(void **state)
 {
     static const uint8_t notice[WIRE_PIECE];
@@ -234,7 +234,7 @@ static void a_connection_that_goes_silent_is_replaced(void **state)
     relay_stop(&relay);
 }
 
-/* However long the delay, then, a copy keeps the link full. */
+/* However long the delay, then, a copy keeps the connection full. */
 static void a_copy_sends_a_whole_window_before_it_needs_any_reply(void **state)
 {
     struct relay relay;

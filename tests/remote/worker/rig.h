@@ -1,4 +1,4 @@
-/* Runs the worker's handlers in this process, with no link. One thread at a time. */
+/* Runs the worker's handlers in this process, with no connection. One thread at a time. */
 #ifndef KERF_TESTS_REMOTE_WORKER_RIG_H
 #define KERF_TESTS_REMOTE_WORKER_RIG_H
 

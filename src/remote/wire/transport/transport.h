@@ -66,7 +66,7 @@ void transport_close(struct transport *transport);
 /* poll, until a time on clock_now_ns() or FUTEX_FOREVER. May return early. */
 void poll_until(struct pollfd *fds, size_t count, uint64_t deadline_ns);
 
-/* These block. They return 0, -ETIMEDOUT, -ECANCELED, or the link's errno. */
+/* These block. They return 0, -ETIMEDOUT, -ECANCELED, or the connection's errno. */
 int patience_wait(const struct patience *patience, int fd, int events);
 int transport_send_all(struct transport *transport, const void *bytes, size_t size,
                        const struct patience *patience);
