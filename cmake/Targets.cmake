@@ -91,9 +91,10 @@ endfunction()
 
 # Registers a command with CTest, under its folder and its name less the first word: hook_pools in
 # tests/share/hook is share/hook/pools. THREADED ones also run under TSan; SERIAL ones get the machine to
-# themselves; PLAIN ones make no sense under a sanitizer. Exit status 77 means skipped.
+# themselves; PLAIN ones make no sense under a sanitizer; STRICT ones run a second time, on the strict
+# software device. Exit status 77 means skipped.
 function(kerf_register_test name)
-  cmake_parse_arguments(ARG "THREADED;SERIAL;PLAIN" "" "COMMAND;ENV" ${ARGN})
+  cmake_parse_arguments(ARG "THREADED;SERIAL;PLAIN;STRICT" "" "COMMAND;ENV" ${ARGN})
   if((KERF_SANITIZE AND ARG_PLAIN) OR (KERF_SANITIZE STREQUAL thread AND NOT ARG_THREADED))
     return()
   endif()
@@ -114,17 +115,23 @@ function(kerf_register_test name)
     ${ARG_ENV})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${env}" TIMEOUT 400 SKIP_RETURN_CODE 77
     RUN_SERIAL ${ARG_SERIAL})
+  if(ARG_STRICT AND NOT KERF_SANITIZE)
+    add_test(NAME ${name}.strict COMMAND ${ARG_COMMAND})
+    set_tests_properties(${name}.strict PROPERTIES ENVIRONMENT "${env};KERF_SOFT_STRICT=1"
+      TIMEOUT 400 SKIP_RETURN_CODE 77 RUN_SERIAL ${ARG_SERIAL})
+  endif()
 endfunction()
 
-# kerf_test(NAME SOURCES ... [LIBS ...] [ENV K=V ...] [THREADED] [SERIAL] [PLAIN]): a cmocka test.
+# kerf_test(NAME SOURCES ... [LIBS ...] [ENV K=V ...] [THREADED] [SERIAL] [PLAIN] [STRICT]): a
+# cmocka test.
 function(kerf_test name)
-  cmake_parse_arguments(ARG "THREADED;SERIAL;PLAIN" "" "SOURCES;LIBS;ENV" ${ARGN})
+  cmake_parse_arguments(ARG "THREADED;SERIAL;PLAIN;STRICT" "" "SOURCES;LIBS;ENV" ${ARGN})
   kerf_executable(${name} testbin tests SOURCES ${ARG_SOURCES} LIBS ${ARG_LIBS} PkgConfig::CMOCKA)
-  list(FILTER ARGN INCLUDE REGEX "^(THREADED|SERIAL|PLAIN)$")
+  list(FILTER ARGN INCLUDE REGEX "^(THREADED|SERIAL|PLAIN|STRICT)$")
   kerf_register_test(${name} ${ARGN} COMMAND ${name} ENV ${ARG_ENV})
 endfunction()
 
-# kerf_pytest(FILE [THREADED] [SERIAL] [PLAIN]): a pytest file.
+# kerf_pytest(FILE [THREADED] [SERIAL] [PLAIN] [STRICT]): a pytest file.
 function(kerf_pytest file)
   cmake_path(GET file STEM name)
   kerf_register_test(${name} ${ARGN}

@@ -1,5 +1,5 @@
 # The installed tree has the shape of the build folder, and finds its parts relative to itself. The
-# stand-ins for NVIDIA's libraries stay below lib/kerf/, where the loader never looks by itself.
+# replacements for NVIDIA's libraries stay below lib/kerf/, where the loader never looks by itself.
 
 set(manual ${PROJECT_BINARY_DIR}/share/man/man1/kerf.1)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/man/man1)
@@ -21,6 +21,11 @@ install(FILES completion.bash DESTINATION share/bash-completion/completions RENA
 install(DIRECTORY grafana kubernetes DESTINATION share/kerf OPTIONAL)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
   DESTINATION share/doc/kerf)
+# The libraries that are compiled or linked into ours ask for their notices to go with them.
+foreach(library IN ITEMS libxxhash-dev libjansson-dev)
+  install(FILES /usr/share/doc/${library}/copyright DESTINATION share/doc/kerf/notices
+    RENAME ${library} OPTIONAL)
+endforeach()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/kerf PATTERN man EXCLUDE)
 
 set(CPACK_GENERATOR DEB TGZ)

@@ -11,6 +11,10 @@ from pathlib import Path
 from kerfapi import output, table
 
 _TYPES = {"S": "CUDA_R_32F", "D": "CUDA_R_64F", "H": "CUDA_R_16F"}
+# Calls that compute nothing, and that callers use to find out what there is.
+_NO_OPERATION = re.compile(
+    "Get|Set|Create|Destroy|Init|Alloc|Free|Logger|Algo|Cache|Select|Disable|Shutdown|Xerbla"
+)
 _SERVED = re.compile(r"(.*?)\s*(cublas\w*)(?:\{([SDH]+)\}(\w*))?\((.*?)\)\s*=\s*(.+)")
 
 
@@ -20,8 +24,14 @@ def _definitions(row: re.Match[str]) -> Iterator[tuple[str, str]]:
     for letter in letters or [""]:
         for suffix, index in sizes.items():
             name = start + letter + end + suffix
-            text = f"EXPORT {result or 'int'} {name}({parameters}) {{ return {body}; }}"
+            kind = "EXPORT " + (result or "int")
+            ending = f"return {body};" if result else f"SERVED({name}, {body});"
+            text = f"{kind} {name}({parameters}) {{ {ending} }}"
             yield name, text.replace("INDEX", index).replace("TYPE", _TYPES.get(letter, "TYPE"))
+
+
+def _refusal(name: str) -> str:
+    return f"UNSERVED({name}, {'false' if _NO_OPERATION.search(name) else 'true'})"
 
 
 def read(text: str) -> dict[int, dict[str, str]]:
@@ -35,7 +45,7 @@ def read(text: str) -> dict[int, dict[str, str]]:
         elif row.startswith("unserved ") and set(majors.split()) <= {"12", "13"}:
             for major in majors.split():
                 for name in names.split():
-                    versions[int(major)].setdefault(name, f"UNSERVED({name})")
+                    versions[int(major)].setdefault(name, _refusal(name))
         else:
             raise table.TableError(f"line {number}: expected a call or a list, found {row[:60]!r}")
     return versions

@@ -31,6 +31,10 @@ def errors_header(driver: Header, runtime: Header) -> Iterator[str]:
     yield output.macro("RUNTIME_ERRORS(X)", rows)
 
 
+def _refusal(entry: Entry) -> str:
+    return "unsupported" if "early" in entry.meaning else "unserved"
+
+
 def _body(entry: Entry, function: Function) -> str:
     meaning, arguments = entry.meaning, function.argument_list
     if entry.per_thread:
@@ -39,14 +43,14 @@ def _body(entry: Entry, function: Function) -> str:
         return f"return {meaning['same']}{f'({arguments})' * ('(' not in meaning['same'])};"
     if "older" in meaning:
         return f"return older_{entry.symbol}({arguments});"
-    return f'return api_{"narrow" if "narrow" in meaning else "unsupported"}("{entry.symbol}");'
+    return f'return api_{"narrow" if "narrow" in meaning else _refusal(entry)}("{entry.symbol}");'
 
 
 def _definition(entry: Entry, header: Header) -> str:
     # The calls for OpenGL, EGL and VDPAU have no prototype here, since theirs need those systems'
     # headers. A function that ignores its arguments can do without.
     function = header.functions.get(entry.symbol)
-    body = _body(entry, function) if function else f'return api_unsupported("{entry.symbol}");'
+    body = _body(entry, function) if function else f'return api_unserved("{entry.symbol}");'
     parameters = function.parameter_list if function else "void"
     return f"FALLBACK CUresult {entry.symbol}({parameters}) {{ {body} }}"
 

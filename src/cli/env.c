@@ -73,6 +73,7 @@ static int run_env(const struct cli_command *command, int argc, char **argv)
     print_if(launch.no_tls, "KERF_NO_TLS");
     print_if(launch.stats, "KERF_STATS");
     print_if(had_audit || getenv("LD_AUDIT"), "LD_AUDIT");
+    print_if(had_audit || getenv("LD_AUDIT"), LIBRARY_PATH);
     print_if(hooked, "LD_PRELOAD");
     switches_export(launch.kind, print_variable, NULL);
     /* The hook on its own would log every call. */

@@ -79,6 +79,18 @@ int libraries_find(const char *relative, char path[PATH_MAX])
     return find(relative, false, path);
 }
 
+/* Frees `list`, which is NULL where there was no memory for it. */
+static int set_list(const char *variable, char *list)
+{
+    int error = !list                                                      ? -ENOMEM
+                : (*list ? setenv(variable, list, 1) : unsetenv(variable)) ? -errno
+                                                                           : 0;
+    if (error)
+        diag("cannot set %s: %s", variable, strerror(-error));
+    free(list);
+    return error;
+}
+
 /* Takes each entry named `file` out of a loader's list, and puts `first` (if any) at its front. */
 static int edit_list(const char *variable, const char *separators, const char *file,
                      const char *first)
@@ -86,20 +98,15 @@ static int edit_list(const char *variable, const char *separators, const char *f
     const char *old = getenv(variable);
     char *entries = strdup(old ? old : "");
     char *list = entries ? malloc(strlen(entries) + PATH_MAX + 2) : NULL;
-    int error = -ENOMEM;
     if (list) {
         char *end = stpcpy(list, first ? first : "");
         for (char *rest, *at = strtok_r(entries, separators, &rest); at;
              at = strtok_r(NULL, separators, &rest))
             if (strcmp(basename(at), file) != 0)
                 end += sprintf(end, "%s%s", end == list ? "" : ":", at);
-        error = (*list ? setenv(variable, list, 1) : unsetenv(variable)) ? -errno : 0;
     }
-    if (error)
-        diag("cannot set %s: %s", variable, strerror(-error));
-    free(list);
     free(entries);
-    return error;
+    return set_list(variable, list);
 }
 
 int libraries_preload(const char *relative)
@@ -109,13 +116,44 @@ int libraries_preload(const char *relative)
     return error ? error : edit_list("LD_PRELOAD", " :", basename(path), path);
 }
 
+static bool is_driver_folder(const char *folder)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" SELECT_LIBRARY, folder);
+    return *folder && access(path, F_OK) == 0;
+}
+
+/*
+ * Some programs look for a file named libcuda.so before they open one. Whichever they find becomes
+ * ours, so `folder`, if any, goes last. An empty entry stands for the working folder, and stays.
+ */
+static int end_library_path_with(const char *folder)
+{
+    const char *old = getenv(LIBRARY_PATH);
+    char *entries = strdup(old ? old : ""), *rest = entries && *entries ? entries : NULL;
+    char *list = entries ? calloc(strlen(entries) + PATH_MAX + 2, 1) : NULL, *end = list;
+    while (list && rest) {
+        const char *entry = strsep(&rest, ":");
+        if (!is_driver_folder(entry))
+            end += sprintf(end, "%s:", entry);
+    }
+    if (list && folder)
+        stpcpy(end, folder);
+    else if (end != list)
+        end[-1] = '\0';
+    int error = set_list(LIBRARY_PATH, list);
+    free(entries);
+    return error;
+}
+
 int libraries_select(const char *folder)
 {
-    if (!folder)
-        return edit_list("LD_AUDIT", ":", SELECT_LIBRARY, NULL);
-
     char relative[64], path[PATH_MAX];
-    snprintf(relative, sizeof relative, "kerf/%s/" SELECT_LIBRARY, folder);
-    int error = find(relative, true, path);
-    return error ? error : edit_list("LD_AUDIT", ":", SELECT_LIBRARY, path);
+    snprintf(relative, sizeof relative, "kerf/%s/" SELECT_LIBRARY, folder ? folder : "");
+    int error = folder ? find(relative, true, path) : 0;
+    if (!error)
+        error = edit_list("LD_AUDIT", ":", SELECT_LIBRARY, folder ? path : NULL);
+    if (!error && folder)
+        *strrchr(path, '/') = '\0';
+    return error ? error : end_library_path_with(folder ? path : NULL);
 }

@@ -7,6 +7,8 @@
 
 #include <limits.h>
 
+#define LIBRARY_PATH "LD_LIBRARY_PATH"
+
 #include "base/installed.h"
 
 /* The path of a file below the lib/ folder beside our own bin/. The file must exist. */

@@ -16,19 +16,11 @@ struct reading {
     unsigned numbers[LEDGER_DEVICES]; /* the ledger's, for each of the tenant's devices */
 };
 
-static void format_uuid(const uint8_t *uuid, char *text)
-{
-    text += sprintf(text, "GPU");
-    for (int i = 0; i < DEVICE_UUID_SIZE; i++)
-        text += sprintf(text, "%s%02x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
-                        uuid[i]);
-}
-
 static void read_device(struct top_device *device, struct ledger_device *shared,
                         const struct limits *limits, uint64_t window_ns)
 {
     device->index = shared->index - 1;
-    format_uuid(shared->uuid, device->uuid);
+    uuid_text(shared->uuid, device->uuid);
     device->total = shared->total_bytes;
     device->peak = shared->peak;
     device->memory_limit = limits_memory(limits, device->index, device->total);

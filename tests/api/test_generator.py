@@ -51,8 +51,8 @@ def test_every_annotated_call_is_defined():
     assert annotated - defined(REMOTE) == set()
 
 
-def test_only_sharing_between_processes_is_left_to_the_software_device():
-    words = ("Ipc", "Export", "Import")
+def test_only_sharing_and_green_contexts_are_left_to_the_software_device():
+    words = ("Ipc", "Export", "Import", "GreenCtx", "Resource")
     assert {s for s in defined(SOFT) - defined(REMOTE) if not any(w in s for w in words)} == set()
 
 
@@ -68,3 +68,12 @@ def test_the_protocol_page_has_the_current_layouts():
     layouts = (BUILD / "generated/remote/calls/layouts.md").read_text()
     page = (ROOT / "docs/protocol-calls.md").read_text()
     assert page.endswith(layouts), "end the page with build/generated/remote/calls/layouts.md"
+
+
+@pytest.mark.parametrize("layer", ["lib/libcuda_hook.so", "lib/kerf/libkerf_check.so"])
+def test_a_layer_takes_the_older_versions_of_what_it_wraps(layer):
+    symbols = run("nm", "-D", "--defined-only", BUILD / layer).stdout.splitlines()
+    own = {line.split()[-1].partition("@")[0] for line in symbols}
+    entries = table.load(ROOT / "api/driver.txt")
+    older = {entry.symbol for entry in entries if entry.newer_symbol in own}
+    assert {entry.symbol for entry in entries if entry.plain_symbol in older} - own == set()

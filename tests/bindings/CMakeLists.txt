@@ -1,2 +1,2 @@
-kerf_pytest(test_bindings.py PLAIN)
+kerf_pytest(test_bindings.py PLAIN STRICT)
 kerf_pytest(test_numba.py PLAIN)

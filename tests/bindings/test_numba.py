@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from conditions import LACKS, record_skip
 from harness import KERF, run
 
 QUICK = [
@@ -49,7 +50,7 @@ def batches():
 
 
 @pytest.mark.parametrize("modules", batches())
-def test_numbas_own_tests_pass(device, modules, tmp_path):
+def test_numbas_own_tests_pass(device, modules, tmp_path, request):
     (tmp_path / "conftest.py").write_text(FIXTURE)
     # The modules can only be imported through the name that numba-cuda redirects.
     for number, module in enumerate(modules):
@@ -67,5 +68,7 @@ def test_numbas_own_tests_pass(device, modules, tmp_path):
     if modules == QUICK:
         assert [reason for reason in skips if not reason.startswith(QUICK_SKIPS)] == []
         assert passed >= 120
+        for reason in skips:
+            record_skip(request.node.nodeid, f"{LACKS} a GPU for a test of Numba's: {reason}")
     elif not passed:
         pytest.skip(f"none of its tests passed; it skipped for: {'; '.join(sorted(set(skips)))}")

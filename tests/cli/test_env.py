@@ -1,4 +1,4 @@
-from harness import BUILD, KERF, run
+from harness import BUILD, KERF, SOFT, run
 
 
 def in_shell(flags, then, **options):
@@ -27,3 +27,14 @@ def test_native_undoes_an_earlier_choice_and_keeps_other_entries():
 def test_a_value_stays_text_in_the_shell():
     address = "unix:/a'b $(echo c) `echo d`\n\\"
     assert in_shell(["--device", address], 'printf %s "$KERF_DEVICE"').stdout == address
+
+
+def test_the_driver_can_be_found_on_the_library_path_which_keeps_its_entries():
+    def path_in(*devices):
+        runs = [word for device in devices for word in (KERF, "run", "--device", device, "--")]
+        said = run(*runs, "printenv", "LD_LIBRARY_PATH", env={"LD_LIBRARY_PATH": "/a::/b"})
+        return said.stdout.strip()
+
+    assert (SOFT / "libcuda.so").exists()
+    assert path_in("soft") == path_in("soft", "soft") == f"/a::/b:{SOFT}"
+    assert path_in("soft", "native") == "/a::/b"

@@ -62,6 +62,10 @@ static void ordinary_memory_can_be_registered()
     CHECK(cudaDeviceSynchronize());
     EXPECT_EQ(items[count - 1], 7 + count - 1);
     CHECK(cudaHostUnregister(items));
+    void *allocated;
+    CHECK(cudaMallocHost(&allocated, 64));
+    CHECK_FAILS(cudaHostUnregister(allocated), cudaErrorInvalidValue);
+    CHECK(cudaFreeHost(allocated));
     free(items);
 }
 

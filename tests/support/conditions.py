@@ -25,6 +25,12 @@ def needs(condition, what):
     return pytest.mark.skipif(not condition, reason=f"{LACKS} {what}")
 
 
+def record_skip(test, reason):
+    if path := os.environ.get("TEST_SKIPS"):
+        with Path(path).open("a") as record:
+            record.write(f"{test}\t{' '.join(reason.split())}\n")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "only_if(condition): otherwise the test does not apply")
 
@@ -37,10 +43,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_sessionfinish(session, exitstatus):
     reports = session.config.pluginmanager.get_plugin("terminalreporter").stats
-    if path := os.environ.get("TEST_SKIPS"):
-        with Path(path).open("a") as record:
-            for report in reports.get("skipped", []):
-                reason = " ".join(report.longrepr[2].removeprefix("Skipped: ").split())
-                record.write(f"{report.nodeid}\t{reason}\n")
+    for report in reports.get("skipped", []):
+        record_skip(report.nodeid, report.longrepr[2].removeprefix("Skipped: "))
     if exitstatus == pytest.ExitCode.OK and "skipped" in reports and "passed" not in reports:
         session.exitstatus = ALL_SKIPPED

@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEST_BUILD_DIR", ROOT / "build"))
 DEPS = ROOT / "build/deps"
 SANITIZER = os.environ.get("TEST_SANITIZER", "")
+STRICT = os.environ.get("KERF_SOFT_STRICT") == "1"
 
 KERF = BUILD / "bin/kerf"
 HOOK = BUILD / "lib/libcuda_hook.so"
@@ -37,6 +38,8 @@ def environment(extra=None):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_OURS)}
     # Tests run side by side, and must not see each other on the software device.
     kept["KERF_SOFT_STATE"] = "private"
+    if STRICT:
+        kept["KERF_SOFT_STRICT"] = "1"
     return kept | {name: str(value) for name, value in (extra or {}).items()}
 
 

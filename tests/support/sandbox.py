@@ -17,6 +17,12 @@ _SET_UP = """ip link set lo up && ip address add 127.0.0.2/8 dev lo &&
     mount -t tmpfs shm /dev/shm && echo ready && while read -r _; do :; done"""
 
 
+def is_forbidden(message):
+    """Whether a tool failed for want of a right or of a part of the kernel, and not by our fault."""
+    causes = "not permitted", "permission denied", "not supported", "not implemented", "cgroup"
+    return any(cause in message.lower() for cause in causes)
+
+
 class Sandbox:
     def __init__(self, holder):
         spaces = f"/proc/{holder.pid}/ns"
@@ -38,14 +44,15 @@ class Sandbox:
 @contextlib.contextmanager
 def sandbox(*programs):
     """Skips the test where one of `programs` is missing, or namespaces are not allowed."""
-    for program in programs:
+    for program in "unshare", "ip", *programs:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen([*_UNSHARE, "bash", "-c", _SET_UP], text=True, **pipes) as holder:
         answer = holder.stdout.readline()
-        if answer != "ready\n":
+        if is_forbidden(answer):
             lacks(f"root or namespaces: {answer.strip()}")
+        assert answer == "ready\n"
         box = Sandbox(holder)
         try:
             yield box

@@ -169,6 +169,8 @@ static int limit_task(spank_t spank, struct options *options, unsigned long shar
         error = add_library(spank, "LD_PRELOAD", "../libcuda_hook.so", problem);
     if (!error && options->soft)
         error = add_library(spank, "LD_AUDIT", "soft/libkerf_select.so", problem);
+    if (!error && options->soft)
+        error = add_library(spank, "LD_LIBRARY_PATH", "soft/", problem);
     return error;
 }
 

@@ -1,5 +1,5 @@
 /*
- * Calls that are only other calls in a row, for a driver that serves those: batches of copies, and
+ * Calls that are only other calls in a row, for a driver that serves those: batches, atomics, and
  * the launches of CUDA 2, which set a function's block and arguments ahead of time.
  */
 #ifndef KERF_CUDA_EXPORTS_COMPOSED_H

@@ -16,6 +16,9 @@
 #include <cuda.h>
 #pragma GCC visibility pop
 
+/* A driver that has state supplies this: whether cuInit has succeeded. */
+bool api_is_initialized(void);
+
 /* Set while this thread is inside a _ptsz or _ptds variant, which calls the plain entry point. */
 extern _Thread_local bool api_per_thread_stream;
 

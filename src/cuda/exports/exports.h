@@ -19,7 +19,9 @@
 #define OLDER_DECLARATION(symbol) __typeof__(symbol) older_##symbol;
 CUDA_OLDER_BY_HAND(OLDER_DECLARATION)
 
-/* What a call with 32-bit device addresses answers. `symbol` is a literal. */
+/* What a call answers that the driver lacks, or that has 32-bit addresses. `symbol` is a literal.
+ */
+CUresult api_unserved(const char *symbol);
 CUresult api_narrow(const char *symbol);
 
 struct api_export {

@@ -28,9 +28,21 @@ CUresult api_unsupported(const char *what)
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
+__attribute__((weak)) bool api_is_initialized(void)
+{
+    return true;
+}
+
+CUresult api_unserved(const char *symbol)
+{
+    return api_is_initialized() ? api_unsupported(symbol) : CUDA_ERROR_NOT_INITIALIZED;
+}
+
 /* NVIDIA's driver gives this error too, for any context that a newer call has made. */
 CUresult api_narrow(const char *symbol)
 {
+    if (!api_is_initialized())
+        return CUDA_ERROR_NOT_INITIALIZED;
     if (first_time(symbol))
         diag("%s has 32-bit device addresses, which no context has; call %s_v2", symbol, symbol);
     return CUDA_ERROR_INVALID_CONTEXT;

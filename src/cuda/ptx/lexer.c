@@ -60,14 +60,15 @@ static void skip_word(struct lexer *lexer)
 static void skip_string(struct lexer *lexer)
 {
     for (lexer->next++; lexer->next < lexer->end && *lexer->next != '\n'; lexer->next++) {
-        if (ahead_is(lexer, '\\', '"') || ahead_is(lexer, '\\', '\\')) {
+        if (!lexer->is_lenient && (ahead_is(lexer, '\\', '"') || ahead_is(lexer, '\\', '\\'))) {
             lexer->next++;
         } else if (*lexer->next == '"') {
             lexer->next++;
             return;
         }
     }
-    lexer_fail(lexer, "a string is not closed");
+    if (!lexer->is_lenient)
+        lexer_fail(lexer, "a string is not closed");
 }
 
 static void skip_number(struct lexer *lexer)
@@ -118,7 +119,7 @@ static enum token_kind scan_token(struct lexer *lexer)
         skip_string(lexer);
         return TOKEN_STRING;
     }
-    if (c < ' ' || c > '~')
+    if ((c < ' ' || c > '~') && !lexer->is_lenient)
         lexer_fail(lexer, "the byte 0x%02x is not PTX text", (unsigned char)c);
     else
         lexer->next += at_double_mark(lexer) ? 2 : 1;
@@ -143,6 +144,13 @@ void lexer_start(struct lexer *lexer, struct ptx_text text, uint32_t line, struc
 {
     *lexer = (struct lexer){
         .next = text.start, .end = text.start + text.length, .line = line, .error = error};
+    lexer_take(lexer);
+}
+
+void lexer_start_leniently(struct lexer *lexer, struct ptx_text text, struct ptx_error *error)
+{
+    *lexer = (struct lexer){
+        .next = text.start, .end = text.start + text.length, .is_lenient = true, .error = error};
     lexer_take(lexer);
 }
 

@@ -28,10 +28,13 @@ struct lexer {
     const char *next, *end;
     unsigned depth;
     int status;
+    bool is_lenient; /* it takes any byte, and ends a string where ptxas does */
     struct ptx_error *error;
 };
 
 void lexer_start(struct lexer *lexer, struct ptx_text text, uint32_t line, struct ptx_error *error);
+/* For text that is not ours to judge: it reads on to the end, whatever it meets. */
+void lexer_start_leniently(struct lexer *lexer, struct ptx_text text, struct ptx_error *error);
 /* Returns the current token and moves on. */
 struct ptx_text lexer_take(struct lexer *lexer);
 

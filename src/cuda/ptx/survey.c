@@ -70,7 +70,7 @@ uint64_t ptx_variable_bytes(const char *text, size_t size)
 {
     struct ptx_error error;
     struct lexer lexer;
-    lexer_start(&lexer, (struct ptx_text){text, min_u64(size, UINT32_MAX)}, 1, &error);
+    lexer_start_leniently(&lexer, (struct ptx_text){text, min_u64(size, UINT32_MAX)}, &error);
     uint64_t bytes = 0;
     /* The next state space is that of an instruction, a pointer or a name defined elsewhere. */
     bool only_mentioned = false;

@@ -135,6 +135,9 @@ CUresult remote_create_link(CUlinkState *link, uint32_t option_count,
                             const struct jit_option *options);
 CUresult remote_add_to_link(CUlinkState link, CUjitInputType type, const char *name,
                             struct blob image, struct blob *log);
+CUresult remote_add_to_link_with(CUlinkState link, CUjitInputType type, const char *name,
+                                 uint32_t option_count, const struct jit_option *options,
+                                 struct blob image, struct blob *log);
 CUresult remote_complete_link(CUlinkState link, size_t *size, struct blob *log);
 CUresult remote_read_link(CUlinkState link, uint64_t offset, struct blob *piece);
 

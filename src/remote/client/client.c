@@ -37,6 +37,11 @@ struct client client = {
     .objects = {.next_id = HANDLE_FIRST_CHOSEN, .finalize = finalize},
 };
 
+bool api_is_initialized(void)
+{
+    return client.state != CUDA_ERROR_NOT_INITIALIZED;
+}
+
 const struct driver_extension kerf_driver_extension = {.version = EXTENSION_VERSION};
 
 /* What cuInit answers, from its first call on. */

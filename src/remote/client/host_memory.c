@@ -134,9 +134,11 @@ CUresult cuMemHostUnregister(void *p)
 {
     struct object memory;
     CLIENT_REQUIRE(p);
-    if (!host_memory_find((uint64_t)p, &memory) || memory.type != MEMORY_REGISTERED)
+    if (!host_memory_find((uint64_t)p, &memory))
         return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
-    return memory.start == (uint64_t)p ? release(&memory) : CUDA_ERROR_INVALID_VALUE;
+    return memory.type == MEMORY_REGISTERED && memory.start == (uint64_t)p
+               ? release(&memory)
+               : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemHostGetFlags(unsigned int *pFlags, void *p)

@@ -1,6 +1,7 @@
 /* The linker, which runs on the server. */
 #include <stdlib.h>
 
+#include "cuda/arguments.h"
 #include "remote/client/call.h"
 #include "remote/client/images.h"
 
@@ -26,6 +27,7 @@ static struct client_linker *linker_of(CUlinkState state, size_t output_size, in
 CUresult cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options, void **optionValues,
                          CUlinkState *stateOut)
 {
+    CLIENT_REQUIRE(stateOut);
     struct jit jit;
     CUresult result = images_read_options(&jit, numOptions, options, optionValues);
     if (!result)
@@ -46,15 +48,23 @@ CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, si
                           const char *name, unsigned int numOptions, CUjit_option *options,
                           void **optionValues)
 {
-    CLIENT_REQUIRE(data && size);
+    CLIENT_REQUIRE(data && size && arguments_suit_link_input(numOptions, options, optionValues));
     int server;
+    struct jit jit;
     const struct client_linker *linker = linker_of(state, 0, &server);
     if (!linker)
         return CUDA_ERROR_INVALID_HANDLE;
     struct blob image = {data, size}, log = {0};
-    CUresult result = images_stage(server, &image);
-    if (!result)
-        result = send_remote_add_to_link(NULL, state, type, name ? name : "", image, &log);
+    CUresult result = images_read_options(&jit, numOptions, options, optionValues);
+    if (result)
+        return result;
+    name = name ? name : "";
+    result = images_stage(server, &image);
+    if (!result && jit.count)
+        result = send_remote_add_to_link_with(NULL, state, type, name, jit.count, jit.numbers,
+                                              image, &log);
+    else if (!result)
+        result = send_remote_add_to_link(NULL, state, type, name, image, &log);
     images_sent();
     images_report(&linker->jit, log);
     return result;

@@ -3,14 +3,6 @@
 #include <stdlib.h>
 
 #include "libs/blas/device/forward.h"
-#include "libs/blas/task.h"
-
-/* The variable lets a test try the forwarding without a GPU. */
-bool cublas_takes(const struct kernel *kernel)
-{
-    return blas_is_kernel(kernel->name, kernel->arguments_size) &&
-           (!driver.is_software || getenv("KERF_FORWARD_BLAS"));
-}
 
 /* A context's `data` holds its cuBLAS handle. */
 CUresult cublas_run(struct job *job, const void *arguments, CUstream stream)

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/diag.h"
-#include "cuda/extension.h"
+#include "share/hook/layer.h"
 
 struct driver driver;
 
@@ -25,38 +25,36 @@ static CUresult load(void)
              dlerror());
         return CUDA_ERROR_NO_DEVICE;
     }
-    const struct driver_extension *extension = dlsym(library, EXTENSION_SYMBOL);
-    driver.is_software = extension && extension->check;
+    const struct hook_services *hook = dlsym(RTLD_DEFAULT, HOOK_SERVICES_SYMBOL);
+#define FIND(symbol)                                                                               \
+    if (!hook || !(driver.own.symbol = hook->driver_symbol(#symbol)))                              \
+        driver.own.symbol = driver.symbol;
+    DRIVER_OWN_CALLS(FIND)
+#undef FIND
     return CUDA_SUCCESS;
 }
 
 /*
- * NVIDIA's driver takes device addresses from mmap, which hands out the highest gap that fits. With
- * every gap above the arena taken, they fall inside it.
+ * A driver takes device addresses from mmap, which hands out the highest gap that fits. With every
+ * gap above the arena taken, they fall inside it.
  */
-static void fill_gaps_above(uint64_t end)
+static void steer(struct region arena)
 {
-#ifndef KERF_SANITIZED
+#ifdef KERF_SANITIZED
+    /* A sanitizer needs the gaps, and runs only with the software device. */
+    char setting[48];
+    snprintf(setting, sizeof setting, "%#" PRIx64 ":%" PRIu64, arena.start, arena.size);
+    setenv("KERF_SOFT_ARENA", setting, 1);
+#else
     for (uint64_t size = UINT64_C(1) << 46; size >= MIB;) {
         void *gap = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (gap != MAP_FAILED && (uint64_t)gap >= end)
+        if (gap != MAP_FAILED && (uint64_t)gap >= arena.start + arena.size)
             continue;
         if (gap != MAP_FAILED)
             munmap(gap, size);
         size /= 2;
     }
 #endif
-}
-
-static void steer(struct region arena)
-{
-    if (driver.is_software) {
-        char setting[48];
-        snprintf(setting, sizeof setting, "%#" PRIx64 ":%" PRIu64, arena.start, arena.size);
-        setenv("KERF_SOFT_ARENA", setting, 1);
-    } else {
-        fill_gaps_above(arena.start + arena.size);
-    }
 }
 
 CUresult driver_start(struct region arena)

@@ -6,11 +6,16 @@
 
 #include "cuda/open.h"
 
+#define DRIVER_OWN_CALLS(X)                                                                        \
+    X(cuLaunchKernel) X(cuLibraryLoadData) X(cuMemcpy3DAsync_v2) X(cuMemsetD8Async)
+
 struct driver {
     /* A call that the driver lacks returns CUDA_ERROR_NOT_SUPPORTED. */
     DRIVER_SYMBOLS(CUDA_MEMBER)
-    /* The software device keeps to the arena that it is given, and its fresh memory is zero. */
-    bool is_software;
+    /* The same past the hook, for the worker's own work, which is not the tenant's to pay for. */
+    struct {
+        DRIVER_OWN_CALLS(CUDA_MEMBER)
+    } own;
 };
 
 /* Never changes after driver_start, so any thread may read it. */

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/diag.h"
 #include "cuda/copy.h"
 #include "remote/calls/layouts.h"
 #include "remote/worker/job.h"
@@ -49,11 +48,7 @@ CUresult work_remote_add_allocation_node(struct job *job, CUgraphNode *node, CUg
                                          const CUDA_MEM_ALLOC_NODE_PARAMS *params,
                                          CUdeviceptr *address)
 {
-    if (!driver.is_software) {
-        DIAG_ONCE("allocation nodes are refused, since the server cannot clear their memory; "
-                  "capture cuMemAllocAsync instead");
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
+    worker.has_graph_memory = true;
     CUDA_MEM_ALLOC_NODE_PARAMS copy = *params;
     CUresult result =
         driver.cuGraphAddMemAllocNode(node, graph, dependencies, dependency_count, &copy);

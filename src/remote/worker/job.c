@@ -194,6 +194,8 @@ void job_end(struct job *job)
         service_refuse(worker.service, job->request, WIRE_MALFORMED);
     else if (wants_answer)
         answer(job, has_output);
+    if (UNLIKELY(job->used != job->first_used))
+        free(job->used);
     free(job->created_data);
     codec_release(&job->codec);
 }

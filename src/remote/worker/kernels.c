@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "libs/blas/task.h"
 #include "remote/calls/layouts.h"
 #include "remote/worker/cublas.h"
 
@@ -179,7 +180,8 @@ CUresult work_remote_launch(struct job *job, CUfunction function, CUstream strea
                             struct arguments arguments)
 {
     void **parameters = arguments.parameters;
-    if (cublas_takes(job->function->data))
+    const struct kernel *kernel = job->function->data;
+    if (blas_is_kernel(kernel->name, kernel->arguments_size))
         return cublas_run(job, parameters[0], stream);
     const uint32_t *grid = geometry->grid, *block = geometry->block;
     if (form == LAUNCH_PLAIN && !attribute_count)

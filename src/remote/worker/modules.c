@@ -135,8 +135,8 @@ static CUresult take_image(struct job *job, struct blob piece, struct options *o
     if (validate(image, &error) ||
         (image_kind(image) == IMAGE_FATBIN && wrap_parts(image, wrapper, &error)))
         return refuse_image(options, &error);
-    /* NVIDIA's driver runs the linked machine code, and has no use for the parts. */
-    *pointer = wrapper->part_list[0] && driver.is_software ? (void *)wrapper : image.bytes;
+    /* A driver links the parts again, from their PTX, where the machine code does not suit. */
+    *pointer = wrapper->part_list[0] ? (void *)wrapper : image.bytes;
     return CUDA_SUCCESS;
 }
 
@@ -237,10 +237,13 @@ static struct worker_linker *linker_of(const struct job *job)
     return job_named(job, KIND_LINK)->data;
 }
 
-CUresult work_remote_add_to_link(struct job *job, CUlinkState link, CUjitInputType type,
-                                 const char *name, struct blob image, struct blob *log)
+CUresult work_remote_add_to_link_with(struct job *job, CUlinkState link, CUjitInputType type,
+                                      const char *name, uint32_t option_count,
+                                      const struct jit_option *options, struct blob image,
+                                      struct blob *log)
 {
     struct worker_linker *state = linker_of(job);
+    struct options own;
     const void *pointer;
     CUresult result = type == CU_JIT_INPUT_OBJECT || type == CU_JIT_INPUT_LIBRARY
                           ? take_host_file(image, type, &state->options)
@@ -248,12 +251,20 @@ CUresult work_remote_add_to_link(struct job *job, CUlinkState link, CUjitInputTy
     /* PTX may come without its NUL. */
     size_t size = worker.staged_size + (type == CU_JIT_INPUT_PTX);
     if (!result)
-        result =
-            driver.cuLinkAddData_v2(link, type, worker.staged_image, size, name, 0, NULL, NULL);
+        result = make_options(&own, options, option_count);
+    if (!result)
+        result = driver.cuLinkAddData_v2(link, type, worker.staged_image, size, name, option_count,
+                                         own.names, own.values);
     unstage();
     state->output = (struct blob){0};
     *log = log_of(&state->options);
     return result;
+}
+
+CUresult work_remote_add_to_link(struct job *job, CUlinkState link, CUjitInputType type,
+                                 const char *name, struct blob image, struct blob *log)
+{
+    return work_remote_add_to_link_with(job, link, type, name, 0, NULL, image, log);
 }
 
 CUresult work_remote_complete_link(struct job *job, CUlinkState link, size_t *size,

@@ -1,4 +1,6 @@
 /* Checks each handle and address of a request against what the client owns, and keeps that true. */
+#include <stdlib.h>
+
 #include "remote/worker/job.h"
 
 #include "base/diag.h"
@@ -19,10 +21,14 @@ bool job_is_retired(const struct object *object)
 void job_use(struct job *job, const struct object *object)
 {
     if (UNLIKELY(job->used_count == job->used_capacity)) {
-        uint64_t *larger = codec_alloc(&job->codec, 2 * job->used_count, sizeof *larger);
-        if (!larger)
+        bool is_first = job->used == job->first_used;
+        uint64_t *larger =
+            reallocarray(is_first ? NULL : job->used, 2 * job->used_count, sizeof *larger);
+        if (!larger) {
+            job->codec.result = CUDA_ERROR_OUT_OF_MEMORY;
             return;
-        job->used = memcpy(larger, job->used, job->used_count * sizeof *larger);
+        }
+        job->used = is_first ? memcpy(larger, job->first_used, sizeof job->first_used) : larger;
         job->used_capacity *= 2;
     }
     job->used[job->used_count++] = object->id;

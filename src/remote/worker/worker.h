@@ -22,6 +22,8 @@ struct worker {
     /* How many objects are being ended. */
     size_t retired_count;
     bool opened;
+    /* Some graph may have been given an allocation. */
+    bool has_graph_memory;
     /* How many requests have started device work, and how many of those are known to be over. */
     uint64_t started, finished;
     /* The first error of a queued request that named no context. */

@@ -106,14 +106,15 @@ static const char *runtime_call_name(void)
     return hook_thread.runtime_call ? hook_thread.runtime_call->name : NULL;
 }
 
+const struct hook_services kerf_hook_services = {driver_symbol, runtime_call_name};
+
 static void attach_layer(void)
 {
-    static const struct hook_services services = {driver_symbol, runtime_call_name};
     const struct hook_layer *layer = the_layer();
     for (size_t index = 0; index < layer->entry_count; index++)
         *layer->entries[index].real = driver_symbol(layer->entries[index].symbol);
     if (layer->attach)
-        layer->attach(&services);
+        layer->attach(&kerf_hook_services);
 }
 
 static void *open_library(const struct library *library, const void *hint)

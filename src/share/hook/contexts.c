@@ -141,6 +141,8 @@ static CUresult adopt(const struct wrapped *entry, CUresult result, CUcontext *c
         return result;                                                                             \
     }
 
+WRAP_CREATE(cuCtxCreate, (CUcontext * context, unsigned flags, CUdevice ordinal),
+            (context, flags, ordinal))
 WRAP_CREATE(cuCtxCreate_v2, (CUcontext * context, unsigned flags, CUdevice ordinal),
             (context, flags, ordinal))
 WRAP_CREATE(cuCtxCreate_v3,

@@ -110,27 +110,32 @@ CUdevice device_ordinal(const struct device *device)
     return (CUdevice)(device - hook.devices);
 }
 
-WRAP(cuDeviceTotalMem_v2, (size_t * total, CUdevice ordinal), (total, ordinal))
-{
-    struct device *device;
-    CUresult result = next(total, ordinal);
-    if (result || (result = device_get(ordinal, &device)))
-        return result;
-    *total = min_u64(*total, tenant_memory(device->budget).limit);
-    return CUDA_SUCCESS;
-}
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` makes declarations
+#define WRAP_SIZES(suffix, type)                                                                   \
+    WRAP(cuDeviceTotalMem##suffix, (type * total, CUdevice ordinal), (total, ordinal))             \
+    {                                                                                              \
+        struct device *device;                                                                     \
+        CUresult result = next(total, ordinal);                                                    \
+        if (result || (result = device_get(ordinal, &device)))                                     \
+            return result;                                                                         \
+        *total = min_u64(*total, tenant_memory(device->budget).limit);                             \
+        return CUDA_SUCCESS;                                                                       \
+    }                                                                                              \
+    WRAP(cuMemGetInfo##suffix, (type * free_bytes, type * total), (free_bytes, total))             \
+    {                                                                                              \
+        struct device *device;                                                                     \
+        CUresult result = next(free_bytes, total);                                                 \
+        if (result || (result = device_current(&device)))                                          \
+            return result;                                                                         \
+        pools_refresh();                                                                           \
+        struct tenant_memory memory = tenant_memory(device->budget);                               \
+        if (free_bytes)                                                                            \
+            *free_bytes = min_u64(*free_bytes, memory.free);                                       \
+        if (total)                                                                                 \
+            *total = min_u64(*total, memory.limit);                                                \
+        return CUDA_SUCCESS;                                                                       \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
 
-WRAP(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total), (free_bytes, total))
-{
-    struct device *device;
-    CUresult result = next(free_bytes, total);
-    if (result || (result = device_current(&device)))
-        return result;
-    pools_refresh();
-    struct tenant_memory memory = tenant_memory(device->budget);
-    if (free_bytes)
-        *free_bytes = min_u64(*free_bytes, memory.free);
-    if (total)
-        *total = min_u64(*total, memory.limit);
-    return CUDA_SUCCESS;
-}
+WRAP_SIZES(_v2, size_t)
+WRAP_SIZES(, unsigned)

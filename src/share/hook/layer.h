@@ -38,6 +38,10 @@ struct hook_services {
     const char *(*runtime_call)(void);
 };
 
+/* For the server's worker, which is no layer, but has work of its own for the device. */
+#define HOOK_SERVICES_SYMBOL "kerf_hook_services"
+extern EXPORT const struct hook_services kerf_hook_services;
+
 struct hook_layer {
     uint32_t version;
     const struct hook_layer_entry *entries;

@@ -141,6 +141,7 @@ const struct exec_signature *exec_kernel_signature(const struct exec_kernel *ker
 struct exec_resources {
     uint32_t shared_bytes; /* static */
     uint32_t local_bytes;  /* of the kernel's own frame, for each thread */
+    uint32_t stack_bytes;  /* that frame, and the largest of a function that it names */
     uint32_t const_bytes;  /* of the module */
     uint32_t registers;    /* an estimate that never keeps a permitted block size from running */
     bool calls_supplied;   /* whether it can reach a function of supplied.h */

@@ -42,6 +42,8 @@ int exec_kernel_prepare(struct exec_kernel *kernel, struct exec_resources *resou
     *resources = (struct exec_resources){
         .shared_bytes = program->shared_bytes,
         .local_bytes = program->kernel->declared_local_bytes,
+        .stack_bytes = min_u64(program->kernel->declared_local_bytes + program->callee_bytes,
+                               EXEC_MAX_LOCAL_BYTES),
         .const_bytes = min_u64(kernel->module->const_bytes, UINT32_MAX),
         .registers = most ? min_u64(most, REPORTED_REGISTERS) : REPORTED_REGISTERS,
         .calls_supplied = program->calls_supplied,

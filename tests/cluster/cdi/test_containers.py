@@ -7,7 +7,7 @@ import pytest
 
 from conditions import lacks
 from harness import BUILD, HOOK, KERF, SOFT, run
-from sandbox import sandbox
+from sandbox import is_forbidden, sandbox
 
 PODMAN = ("podman", "--root=/run/store", "--runroot=/run/state", "--storage-driver=vfs")
 PODMAN += ("--cgroup-manager=cgroupfs", "--events-backend=none", "run", "--rm", "--network=none")
@@ -44,8 +44,9 @@ def in_container(box, tmp_path):
         return box.run(*PODMAN, *options, "--rootfs", image, "/bin/sh", "-c", script, **checks)
 
     trial = start(script="true", status=None)
-    if trial.returncode:
+    if trial.returncode and is_forbidden(trial.stderr):
         lacks(f"the means for podman to start a container: {trial.stderr.strip()}")
+    assert trial.returncode == 0, trial.stderr
     return start
 
 

@@ -12,4 +12,4 @@ if(header)
   kerf_cuda_program(blas_routines SOURCE routines.cu FOLDER testbin FLAGS -I${include}
     LINK ${libraries} -Wl,-rpath,${folder})
 endif()
-kerf_pytest(test_front_end.py)
+kerf_pytest(test_front_end.py STRICT)

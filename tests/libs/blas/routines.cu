@@ -237,12 +237,44 @@ static int misbehave_or_repeat(const char *what)
         CHECK(cudaDeviceSynchronize());
     }
     if (strcmp(what, "misbehave") == 0) {
-        EXPECT_EQ(cublasSasum(handle, 1, p, 1, &one), CUBLAS_STATUS_NOT_SUPPORTED);
+        int unit = 1;
+        EXPECT_EQ(cublasGemmEx(handle, AS_IS, AS_IS, 4, 4, 4, &unit, p, CUDA_R_8I, 4, p, CUDA_R_8I,
+                               4, &unit, p, CUDA_R_32I, 4, CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT),
+                  CUBLAS_STATUS_NOT_SUPPORTED);
+        CHECK(cudaDeviceSynchronize());
         BLAS(cublasSgemm(handle, AS_IS, AS_IS, M, N, K, &one, p, LD, p, LD, &one, p, 1 << 20));
         EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
     }
+    if (strcmp(what, "unserved") == 0) {
+        EXPECT_EQ(cublasSasum(handle, 1, p, 1, &one), CUBLAS_STATUS_NOT_SUPPORTED);
+        EXPECT_EQ(cudaStreamSynchronize(nullptr), cudaErrorLaunchFailure);
+        EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorLaunchFailure);
+    }
     cublasDestroy(handle);
     return 0;
+}
+
+__global__ void fill_tenths(float *x)
+{
+    x[blockIdx.x * blockDim.x + threadIdx.x] = 0.1f;
+}
+
+static void long_sums_do_not_drift()
+{
+    const int n = 1 << 23;
+    float *x, one = 1, zero = 0, sums[5];
+    CHECK(cudaMalloc(&x, (n + 5) * sizeof *x));
+    fill_tenths<<<n / 256, 256>>>(x);
+    BLAS(cublasSgemv(handle, AS_IS, 1, n, &one, x, 1, x, -1, &zero, x + n + 1, 1));
+    BLAS(cublasSgemv(handle, CUBLAS_OP_T, n, 1, &one, x, n, x, 1, &zero, x + n + 2, 1));
+    BLAS(cublasSgemm(handle, AS_IS, AS_IS, 1, 1, n, &one, x, 1, x, n, &zero, x + n + 3, 1));
+    BLAS(cublasSgemm(handle, CUBLAS_OP_T, CUBLAS_OP_T, 1, 1, n, &one, x, n, x, 1, &zero, x + n + 4,
+                     1));
+    CHECK(cudaMemcpy(sums + 1, x + n + 1, 4 * sizeof *x, cudaMemcpyDefault));
+    BLAS(cublasSdot(handle, n, x, 1, x, 1, &sums[0]));
+    for (float sum : sums)
+        EXPECT(fabs(sum / (n * (double)0.1f * 0.1f) - 1) < 1e-4);
+    CHECK(cudaFree(x));
 }
 
 int main(int argc, char **argv)
@@ -257,5 +289,6 @@ int main(int argc, char **argv)
     RUN(lt_knows_both_orders_and_epilogues);
     RUN(a_captured_product_runs_when_its_graph_does);
     RUN(wrong_sizes_get_cublass_statuses_and_change_nothing);
+    RUN(long_sums_do_not_drift);
     BLAS(cublasDestroy(handle));
 }

@@ -9,18 +9,17 @@ ROUTINES = BUILD / "testbin/blas_routines"
 
 
 def test_results_are_right_on_the_software_device():
-    assert run(KERF, "run", "--device", "soft", ROUTINES).stdout.count("ok ") == 7
+    assert run(KERF, "run", "--device", "soft", ROUTINES).stdout.count("ok ") == 8
 
 
 def test_the_checker_sees_what_a_routine_writes():
-    assert run(KERF, "check", "--device", "soft", ROUTINES).stdout.count("ok ") == 7
+    assert run(KERF, "check", "--device", "soft", ROUTINES).stdout.count("ok ") == 8
 
 
-@pytest.mark.parametrize("env", [{}, {"KERF_FORWARD_BLAS": 1}], ids=["served", "forwarded"])
-def test_results_are_right_through_a_server(env):
-    # A forwarding worker calls what it takes for NVIDIA's cuBLAS, and here gets ours.
-    with Server(env=env) as server:
-        assert run(KERF, "run", "--device", server.unix, ROUTINES).stdout.count("ok ") == 7
+def test_results_are_right_through_a_server():
+    # The worker calls what it takes for NVIDIA's cuBLAS, and here gets ours.
+    with Server() as server:
+        assert run(KERF, "run", "--device", server.unix, ROUTINES).stdout.count("ok ") == 8
 
 
 def test_a_step_costs_only_the_round_trip_of_its_own_wait():
@@ -30,9 +29,16 @@ def test_a_step_costs_only_the_round_trip_of_its_own_wait():
     assert many - few == 50
 
 
-def test_an_unserved_call_and_a_matrix_outside_the_device_are_named():
+def test_an_operation_that_is_not_served_is_named_and_fails_every_later_wait():
+    with Server() as server:
+        for device in "soft", server.unix:
+            said = run(KERF, "run", "--device", device, ROUTINES, "unserved").stderr
+            assert "cublasSasum_v2 is not supported" in said
+
+
+def test_an_unserved_type_and_a_matrix_outside_the_device_are_named():
     said = run(KERF, "run", "--device", "soft", ROUTINES, "misbehave").stderr
-    assert "cublasSasum_v2 is not supported" in said
+    assert "cublasGemmEx with these arguments is not supported" in said
     assert "not all in device memory" in said
     assert re.search(
         "not served +cublasSasum_v2", run(KERF, "doctor", "--device=soft", ROUTINES).stdout

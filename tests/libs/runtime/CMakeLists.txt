@@ -19,5 +19,5 @@ else()
 endif()
 
 kerf_pytest(test_interface.py PLAIN)
-kerf_pytest(test_programs.py THREADED)
+kerf_pytest(test_programs.py THREADED STRICT)
 kerf_pytest(test_scenarios.py THREADED)

@@ -2,5 +2,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 kerf_executable(client_scenarios testbin tests SOURCES ${sources}
   LIBS remote_driver base PkgConfig::CMOCKA)
-kerf_pytest(test_remote.py THREADED)
-kerf_pytest(test_programs.py)
+kerf_pytest(test_remote.py THREADED STRICT)
+kerf_pytest(test_programs.py STRICT)

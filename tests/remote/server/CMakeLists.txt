@@ -1,5 +1,5 @@
 kerf_pytest(test_protocol.py)
-kerf_pytest(test_serve.py)
+kerf_pytest(test_serve.py STRICT)
 kerf_pytest(test_upgrades.py)
-kerf_pytest(test_programs.py PLAIN)
+kerf_pytest(test_programs.py PLAIN STRICT)
 kerf_pytest(test_soak.py PLAIN)

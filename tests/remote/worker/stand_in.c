@@ -172,13 +172,12 @@ static const struct {
 static void install(void)
 {
     rig_send(WIRE_SYNC, true, "", 0);
-    for (size_t slot = 0; slot < SLOT(is_software); slot += sizeof(void *))
+    for (size_t slot = 0; slot < sizeof driver; slot += sizeof(void *))
         *(void **)((char *)&driver + slot) = agree;
     for (size_t i = 0; i < ARRAY_SIZE(behaviours); i++) {
         for (const size_t *slot = behaviours[i].slots; *slot; slot++)
             *(void **)((char *)&driver + *slot) = behaviours[i].function;
     }
-    driver.is_software = true;
     /* Opening would reserve the address space that a request names. */
     worker.opened = true;
 }

@@ -29,6 +29,7 @@ static void each_form_of_declaration_has_its_size(void **state)
         {".global .attribute(.managed) .align 8 .u64 a[3] = {1, generic(b)+8, 3};", 24},
         {".global .s16 a[] = {1, 2, 3};", 6},
         {".global .b8 a[18446744073709551615][2]; .global .b8 b[5];", UINT64_MAX},
+        {".file 1 \"C:\\dir\\\" .global .b8 a[7]; \x1a .global .b8 b[5];", 12},
         {".extern .global .b8 a[64];", 0},
         {".global .b8 $str[3] = {1, 2, 0};", 0},
         {"// .global .b8 a[9];\n/* .const .b8 b[9]; */ .file 1 \" .global .b8 c[9];\"", 0},

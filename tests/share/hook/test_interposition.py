@@ -179,7 +179,14 @@ def test_the_hook_needs_only_glibc_and_nothing_newer_than_2_28():
 def test_the_hook_exports_only_what_it_wraps():
     names = {name.split("@")[0] for name in exported_by(HOOK)}
     others = {name for name in names if not re.match(r"cu[A-Z]|(__)?cuda|nvml|libcudart", name)}
-    assert others == {"dlopen", "dlmopen", "dlsym", "kerf_hook_marker", "KERF_UNVERSIONED"}
+    assert others == {
+        "dlopen",
+        "dlmopen",
+        "dlsym",
+        "kerf_hook_marker",
+        "kerf_hook_services",
+        "KERF_UNVERSIONED",
+    }
     assert {name for name in names if re.match(r"cu[A-Z]", name)} < {*exported_by(NVIDIA_DRIVER)}
 
 

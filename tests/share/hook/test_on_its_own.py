@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from conditions import lacks, plain_only
-from harness import BUILD, HOOK, RUNTIME, SOFT, run
+from harness import BUILD, HOOK, RUNTIME, SOFT, STRICT, run
 from hooked import ACTOR, MIB, NULL, OUT_OF_MEMORY, act, holding, hooked
 
 LAUNCH_FAILED = 719
@@ -198,7 +198,8 @@ def test_a_neighbours_memory_inflates_a_context_only_so_far():
 def test_with_nvml_a_neighbours_memory_is_not_taken_for_a_context(tmp_path):
     device = {"driver": SOFT, "KERF_SOFT_STATE": tmp_path, "KERF_LOG": "off"}
     with holding(f"device alloc:{64 * MIB}", **device):
-        assert act("device room", CUDA_DEVICE_MEMORY_LIMIT="128m", **device)[0] == [0, 128 * MIB]
+        room = act("device room", CUDA_DEVICE_MEMORY_LIMIT="128m", **device)[0]
+    assert room == [0, (128 - 26 * STRICT) * MIB]
 
 
 def test_overhead_counts_code_and_raised_limits():

@@ -26,8 +26,9 @@ static pid_t trace(void (*body)(uint64_t))
     int status;
     pid_t child = spawn(body, 0);
     assert_int_equal(waitpid(child, &status, 0), child);
-    if (!WIFSTOPPED(status))
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 77)
         MACHINE_LACKS("permission to use ptrace");
+    assert_true(WIFSTOPPED(status));
     return child;
 }
 

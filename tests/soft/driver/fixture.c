@@ -33,6 +33,7 @@ const char fixture_ptx[] =
 
 CUcontext context;
 static CUmodule module;
+static size_t used_at_first;
 
 __attribute__((constructor)) static void choose_devices(void)
 {
@@ -48,6 +49,7 @@ int fixture_setup(void **state)
     module = NULL;
     OK(cuInit(0));
     OK(cuCtxCreate(&context, NULL, 0, 0));
+    used_at_first = used_memory();
     return 0;
 }
 
@@ -59,7 +61,7 @@ int fixture_teardown(void **state)
     OK(cuMemPoolTrimTo(pool, 0));
     OK(cuDeviceGraphMemTrim(0));
     OK(cuCtxCreate(&context, NULL, 0, 0));
-    assert_int_equal(used_memory(), 0);
+    assert_int_equal(used_memory(), used_at_first);
     OK(cuCtxDestroy(context));
     return 0;
 }

@@ -258,6 +258,67 @@ static void a_user_object_lives_until_the_last_launch_ends(void **state)
     assert_int_equal(sem_wait(&destroyed), 0);
 }
 
+/* Two nodes, each of which ends only once the other has begun. */
+static void add_meeting(CUgraph graph, CUdeviceptr flags)
+{
+    static const char ptx[] = PTX_HEADER
+        ".entry meet(.param .u64 own, .param .u64 other) { .reg .b64 %p; .reg .b32 %r;"
+        ".reg .pred %q; ld.param.u64 %p, [own]; red.global.add.u32 [%p], 1; ld.param.u64 %p, "
+        "[other];"
+        "again: ld.volatile.global.u32 %r, [%p]; setp.eq.u32 %q, %r, 0; @%q bra again; ret; }";
+    CUmodule module;
+    CUgraphNode node;
+    OK(cuModuleLoadData(&module, ptx));
+    for (int me = 0; me < 2; me++) {
+        CUdeviceptr own = flags + 4 * me, other = flags + 4 * !me;
+        CUDA_KERNEL_NODE_PARAMS params = one_thread("add", (void *[]){&own, &other});
+        OK(cuModuleGetFunction(&params.func, module, "meet"));
+        OK(cuGraphAddKernelNode(&node, graph, NULL, 0, &params));
+    }
+}
+
+static void branches_run_side_by_side_also_in_children_and_bodies(void **state)
+{
+    CUdeviceptr flags;
+    CUgraph graph = new_graph(), child = new_graph();
+    CUgraphNode node;
+    uint32_t counts[6];
+    OK(cuMemAlloc(&flags, sizeof counts));
+    add_meeting(graph, flags);
+    add_meeting(child, flags + 8);
+    OK(cuGraphAddChildGraphNode(&node, graph, NULL, 0, child));
+    add_meeting(add_conditional(graph, CU_GRAPH_COND_TYPE_IF, 1, 1).phGraph_out[0], flags + 16);
+    CUgraphExec executable = instantiate(graph, 0);
+    OK(cuGraphLaunch(executable, NULL));
+    OK(cuGraphLaunch(executable, NULL));
+    OK(cuMemcpyDtoH(counts, flags, sizeof counts));
+    assert_memory_equal(counts, ((uint32_t[]){2, 2, 2, 2, 2, 2}), sizeof counts);
+    OK(cuGraphDestroy(child));
+    destroy(graph, executable);
+}
+
+static void branches_start_after_the_stream_and_join_it_again(void **state)
+{
+    CUdeviceptr word = new_word();
+    CUgraph graph = new_graph();
+    CUgraphNode roots[100], last;
+    for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
+        roots[i] = add_kernel(graph, "add", word, 1, NULL);
+    CUDA_KERNEL_NODE_PARAMS params = one_thread("double_it", (void *[]){&word});
+    OK(cuGraphAddKernelNode(&last, graph, roots, ARRAY_SIZE(roots), &params));
+    add_kernel(graph, "add", word, 1, last);
+    add_kernel(graph, "add", word, 2, last);
+    CUgraphExec executable = instantiate(graph, 0);
+    sem_t gate;
+    gate_close(&gate, NULL);
+    OK(cuMemsetD32Async(word, 1000, 1, NULL));
+    OK(cuGraphLaunch(executable, NULL));
+    OK(launch_double(NULL, word));
+    gate_open(&gate);
+    assert_int_equal(read_word(word), 2 * (2 * 1100 + 3));
+    destroy(graph, executable);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -269,6 +330,8 @@ int main(void)
         TEST(a_graph_that_names_freed_host_memory_is_refused),
         TEST(a_kernel_steers_a_loop_around_a_branch),
         TEST(a_user_object_lives_until_the_last_launch_ends),
+        TEST(branches_run_side_by_side_also_in_children_and_bodies),
+        TEST(branches_start_after_the_stream_and_join_it_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

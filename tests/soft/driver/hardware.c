@@ -1,5 +1,6 @@
 #include "soft/driver/machine/hardware.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -31,11 +32,24 @@ static void unreadable_settings_are_refused(void **state)
         {"KERF_SOFT_MEMORY", "lots"},      {"KERF_SOFT_MEMORY", "1"},
         {"KERF_SOFT_MEMORY", "99999999T"}, {"KERF_SOFT_DEVICES", "17"},
         {"KERF_SOFT_DEVICES", "-1"},       {"KERF_SOFT_DEVICES", "2x"},
-        {"KERF_SOFT_CAPABILITY", "8.1"},
+        {"KERF_SOFT_CAPABILITY", "8.1"},   {"KERF_SOFT_STRICT", "yes"},
     };
     struct hardware hardware;
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
         assert_false(read_with(cases[i][0], cases[i][1], &hardware));
+}
+
+static void every_capability_that_is_advised_is_taken(void **state)
+{
+    for (unsigned architecture = 50; architecture <= 121; architecture++) {
+        struct hardware hardware;
+        char text[16];
+        const struct chip *chip = hardware_chip_for(architecture);
+        snprintf(text, sizeof text, "%u.%u", chip->architecture / 10, chip->architecture % 10);
+        assert_true(read_with("KERF_SOFT_CAPABILITY", text, &hardware));
+        assert_true(hardware.chip->architecture >= architecture);
+    }
+    assert_null(hardware_chip_for(130));
 }
 
 int main(void)
@@ -43,6 +57,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(settings_are_read_as_people_type_them),
         cmocka_unit_test(unreadable_settings_are_refused),
+        cmocka_unit_test(every_capability_that_is_advised_is_taken),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "soft/driver/fixture.h"
@@ -216,6 +217,54 @@ static void the_linker_joins_units(void **state)
     assert_int_equal(read_word(word), 77);
 }
 
+static void a_library_with_bad_ptx_fails_at_its_first_use(void **state)
+{
+    char log[256];
+    CUlibrary library;
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, (void *)sizeof log};
+    OK(cuLibraryLoadData(&library, PTX_HEADER "nonsense", options, values, 2, NULL, NULL, 0));
+    FAILS(cuLibraryGetKernel(&(CUkernel){0}, library, "k"), INVALID_PTX);
+    OK(cuLibraryUnload(library));
+    setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+    FAILS(cuLibraryLoadData(&library, PTX_HEADER "nonsense", options, values, 2, NULL, NULL, 0),
+          INVALID_PTX);
+    unsetenv("CUDA_MODULE_LOADING");
+    assert_non_null(strstr(log, "nonsense"));
+}
+
+static void a_launch_grows_the_stack_which_takes_device_memory(void **state)
+{
+    CUmodule module;
+    CUfunction fits, too_large;
+    size_t stack;
+    OK(cuModuleLoadData(&module, PTX_HEADER ".func f() { .local .b8 l[1024]; ret; }"
+                                            ".entry fits() { .local .b8 l[2048]; call f; ret; }"
+                                            ".entry too_large() { .local .b8 l[16384]; ret; }"));
+    OK(cuModuleGetFunction(&fits, module, "fits"));
+    OK(cuModuleGetFunction(&too_large, module, "too_large"));
+    assert_int_equal(used_memory(), 0);
+    OK(launch_plain(fits, 1, 0));
+    FAILS(launch_plain(too_large, 1, 0), OUT_OF_MEMORY);
+    OK(cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE));
+    assert_true(stack == 3072 && used_memory() == 2048 * 8 * 2048);
+    OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 1024));
+    assert_int_equal(used_memory(), 0);
+}
+
+static void an_input_of_the_linker_takes_only_the_compilers_options(void **state)
+{
+    CUlinkState link;
+    char ptx[] = PTX_HEADER;
+    OK(cuLinkCreate(0, NULL, NULL, &link));
+    OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx, sizeof ptx, "a", 1,
+                     &(CUjit_option){CU_JIT_MAX_REGISTERS}, (void *[]){(void *)32}));
+    FAILS(cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx, sizeof ptx, "a", 1,
+                        &(CUjit_option){CU_JIT_TARGET}, (void *[]){(void *)80}),
+          INVALID_VALUE);
+    OK(cuLinkDestroy(link));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +278,9 @@ int main(void)
         TEST(bad_code_gets_its_cause_and_a_remedy),
         TEST(an_unknown_instruction_spoils_only_its_own_kernel),
         TEST(the_linker_joins_units),
+        TEST(a_library_with_bad_ptx_fails_at_its_first_use),
+        TEST(a_launch_grows_the_stack_which_takes_device_memory),
+        TEST(an_input_of_the_linker_takes_only_the_compilers_options),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

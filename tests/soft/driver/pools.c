@@ -107,6 +107,37 @@ static void a_pool_keeps_its_limit_and_outlives_its_handle(void **state)
     FAILS(cuMemPoolDestroy(pool), INVALID_VALUE);
 }
 
+static void a_managed_pool_gives_memory_that_the_host_can_use(void **state)
+{
+    CUmemLocation places[] = {{CU_MEM_LOCATION_TYPE_NONE}, {CU_MEM_LOCATION_TYPE_DEVICE, 1}};
+    CUmemoryPool pool, pinned;
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        CUdeviceptr address;
+        unsigned is_managed;
+        OK(cuMemGetDefaultMemPool(&pool, &places[i], CU_MEM_ALLOCATION_TYPE_MANAGED));
+        OK(cuMemAllocFromPoolAsync(&address, 4, pool, NULL));
+        OK(cuPointerGetAttribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address));
+        *(uint32_t *)address = 5;
+        OK(launch_add(NULL, address, 2));
+        OK(cuCtxSynchronize());
+        assert_true(is_managed && *(uint32_t *)address == 7);
+        OK(cuMemFree(address));
+    }
+    FAILS(cuMemGetDefaultMemPool(&pinned, places, CU_MEM_ALLOCATION_TYPE_PINNED), INVALID_VALUE);
+    FAILS(cuDeviceSetMemPool(1, pool), INVALID_VALUE);
+}
+
+static void reading_a_pools_attribute_spoils_a_global_capture(void **state)
+{
+    CUmemoryPool pool;
+    CUstream stream = new_stream(0);
+    OK(cuDeviceGetMemPool(&pool, 0));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    FAILS(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &(cuuint64_t){0}),
+          STREAM_CAPTURE_UNSUPPORTED);
+    FAILS(cuStreamEndCapture(stream, &(CUgraph){0}), STREAM_CAPTURE_INVALIDATED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -116,6 +147,8 @@ int main(void)
         TEST(unused_pool_memory_yields_to_a_plain_allocation),
         TEST(plain_memory_is_freed_in_stream_order_too),
         TEST(a_pool_keeps_its_limit_and_outlives_its_handle),
+        TEST(a_managed_pool_gives_memory_that_the_host_can_use),
+        TEST(reading_a_pools_attribute_spoils_a_global_capture),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

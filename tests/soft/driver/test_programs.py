@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, KERF, environment, run
+from sandbox import sandbox
 from serving import Server, has_ended
 
 LINKED = BUILD / "testbin/soft_linked"
@@ -53,3 +54,19 @@ def test_a_kernel_that_never_ends_goes_with_its_client(transport):
         end_endless_kernel(signal.SIGKILL, "--device", getattr(server, transport), *key)
         [worker] = server.workers()
         assert has_ended(worker)
+
+
+def test_the_strict_device_counts_the_moves_of_managed_memory():
+    command = KERF, "run", "--device", "soft", "--", BUILD / "testbin/soft_moves"
+    said = run(*command, env={"KERF_SOFT_STRICT": "1"}).stderr
+    assert "24576 KiB of managed memory to the device, and 24576 KiB to the host" in said
+    assert run(*command).stderr == ""
+
+
+def test_a_full_state_folder_is_an_error():
+    with sandbox() as box:
+        box.run("mount", "-t", "tmpfs", "-o", "size=8k", "small", "/mnt")
+        box.run("sh", "-c", "cat /dev/zero >/mnt/filler", status=1)
+        command = KERF, "run", "--device", "soft", "--", LINKED
+        said = box.run(*command, env={"KERF_SOFT_STATE": "/mnt"}, status=1).stderr
+    assert "No space left on device; make room there" in said

@@ -113,6 +113,34 @@ static void bad_modules_are_refused_with_the_cause(void **state)
     }
 }
 
+static void an_external_shared_array_with_a_size_is_static(void **state)
+{
+    struct exec_resources resources;
+    assert_int_equal(LOAD(RIG_HEADER ".extern .shared .b8 a[128], b[128], rest[];"
+                                     ".entry k { .reg .b32 %r; mov.u32 %r, a; mov.u32 %r, b;"
+                                     "mov.u32 %r, rest; }"),
+                     0);
+    assert_int_equal(exec_kernel_prepare(exec_module_kernel(rig.module, 0), &resources, &rig.error),
+                     0);
+    assert_int_equal(resources.shared_bytes, 256);
+}
+
+static void a_form_that_we_lack_is_unsupported_and_not_malformed(void **state)
+{
+    assert_int_equal(
+        LOAD(RIG_HEADER ".entry sparse { .reg .b32 %r<9>; .reg .f32 %f<4>;"
+                        "mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%f0, %f1, %f2, %f3},"
+                        "{%r0, %r1}, {%r2, %r3}, {%f0, %f1, %f2, %f3}, %r4, 0; }"
+                        ".entry wrong { .reg .b32 %r<9>; .reg .f32 %f<4>;"
+                        "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%f0, %f1, %f2, %f3},"
+                        "{%r0, %r1}, {%r2, %r3}, {%f0, %f1, %f2, %f3}; }"),
+        0);
+    assert_int_equal(exec_kernel_prepare(exec_module_kernel(rig.module, 0), NULL, &rig.error),
+                     -ENOTSUP);
+    assert_int_equal(exec_kernel_prepare(exec_module_kernel(rig.module, 1), NULL, &rig.error),
+                     -EINVAL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +150,8 @@ int main(void)
         RIG_TEST(sources_link_by_their_visible_names),
         RIG_TEST(ptx_from_before_address_sizes_has_the_hosts),
         RIG_TEST(bad_modules_are_refused_with_the_cause),
+        RIG_TEST(an_external_shared_array_with_a_size_is_static),
+        RIG_TEST(a_form_that_we_lack_is_unsupported_and_not_malformed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

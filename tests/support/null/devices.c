@@ -1,6 +1,7 @@
 /* Devices and contexts. A context's handle holds its device in the low byte. */
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "null.h"
 
@@ -29,6 +30,12 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 8,
 };
 
+static int attribute_value(CUdevice_attribute which)
+{
+    int value = (unsigned)which < ARRAY_SIZE(attributes) ? attributes[which] : 0;
+    return value ? value : getenv("NULL_HAS_EVERY_FEATURE") != NULL;
+}
+
 void *null_handle(void)
 {
     static _Atomic uintptr_t next = 0x10000;
@@ -40,8 +47,8 @@ ANSWER(cuDeviceGetCount, NULL_DEVICE_COUNT, int *out)
 ANSWER(cuDeviceTotalMem, NULL_DEVICE_BYTES, size_t *out, CUdevice device)
 ANSWER(cuDeviceGetUuid, ((CUuuid){{'n', 'u', 'l', 'l', [15] = (char)device}}), CUuuid *out,
        CUdevice device)
-ANSWER(cuDeviceGetAttribute, (unsigned)which < ARRAY_SIZE(attributes) ? attributes[which] : 0,
-       int *out, CUdevice_attribute which, CUdevice device)
+ANSWER(cuDeviceGetAttribute, attribute_value(which), int *out, CUdevice_attribute which,
+       CUdevice device)
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {

@@ -80,3 +80,4 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignmen
 }
 
 NOTHING(cuMemAddressFree, CUdeviceptr address, size_t bytes)
+NOTHING(cuMemSetAccess, CUdeviceptr address, size_t size, const CUmemAccessDesc *to, size_t count)

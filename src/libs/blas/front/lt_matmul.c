@@ -1,4 +1,3 @@
-#include "base/diag.h"
 #include "libs/blas/front/lt.h"
 #include "libs/blas/front/submit.h"
 
@@ -78,11 +77,7 @@ static int plan(const struct lt_matmul *matmul, const struct lt_layout *const la
         *operand = operand_of(layouts[role], matrices[role], ops[role], flipped);
         operand->stride *= layouts[role]->batch > 1;
     }
-    status = blas_check(task);
-    if (status == BLAS_NOT_SUPPORTED)
-        DIAG_ONCE(
-            "cublasLtMatmul with these types or this epilogue is not supported on this device");
-    return status;
+    return blas_check(task);
 }
 
 int lt_heuristic(const void *handle, const struct lt_matmul *matmul,

@@ -1,5 +1,8 @@
 #include "libs/blas/front/routines.h"
 
+#include <limits.h>
+
+#include "libs/blas/front/refusal.h"
 #include "libs/blas/front/submit.h"
 
 int compute_for(int type)
@@ -10,6 +13,16 @@ int compute_for(int type)
                                 : type;
 }
 
+/* It refuses some mixtures of types too, and integers where their alignment does not suit. */
+static bool nvidia_would_perform(const struct blas_task *task)
+{
+    int type = task->operands[BLAS_D].type;
+    for (int role = 0; role < BLAS_D; role++)
+        if (task->operands[role].address && task->operands[role].type != type)
+            return false;
+    return type == CUDA_C_32F || type == CUDA_C_64F || (task->m | task->n | task->k) > INT_MAX;
+}
+
 static int submit(const struct handle *handle, struct blas_task *task, const void *alpha,
                   const void *beta)
 {
@@ -17,7 +30,9 @@ static int submit(const struct handle *handle, struct blas_task *task, const voi
         return BLAS_NOT_INITIALIZED;
     task->flags |= handle->settings[HANDLE_POINTER_MODE] ? BLAS_DEVICE_SCALARS : 0;
     task->math_mode = handle->settings[HANDLE_MATH_MODE];
-    return blas_submit(task, alpha, beta, handle->stream);
+    int status = blas_submit(task, alpha, beta, handle->stream);
+    return status == BLAS_NOT_SUPPORTED && nvidia_would_perform(task) ? blas_fail_context()
+                                                                      : status;
 }
 
 static struct blas_task task_of(enum blas_kind kind, struct product product)

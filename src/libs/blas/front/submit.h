@@ -18,6 +18,9 @@
     X(cuMemAlloc_v2)                                                                               \
     X(cuMemFree_v2)                                                                                \
     X(cuMemcpy2DAsync_v2)                                                                          \
+    X(cuModuleGetFunction)                                                                         \
+    X(cuModuleLoadData)                                                                            \
+    X(cuStreamCreate)                                                                              \
     X(cuStreamSynchronize)
 
 extern struct blas_driver {

@@ -175,6 +175,7 @@ CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice d
 
 CUresult cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)
 {
+    REQUIRE_READY();
     REQUIRE(config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
     return cuFuncSetCacheConfig(hfunc, CU_FUNC_CACHE_PREFER_NONE);
 }

@@ -16,6 +16,7 @@ struct launch_work {
     struct function *function;
     CUDA_KERNEL_NODE_PARAMS_v3 params; /* kernelParams leads to pointers into `arguments` */
     struct launch_options options;
+    unsigned multiprocessors;
     _Alignas(16) char arguments[];
 };
 
@@ -47,7 +48,7 @@ static CUresult execute(const struct launch_work *launch, struct context *contex
         .dynamic_shared_bytes = params->sharedMemBytes,
         .params = launch->arguments,
         .stack_bytes = context->limits[CU_LIMIT_STACK_SIZE],
-        .multiprocessors = HARDWARE_MULTIPROCESSORS,
+        .multiprocessors = launch->multiprocessors,
         .cooperative = launch->options.cooperative,
         .abort = &context->aborted,
         .print = output_add,
@@ -91,10 +92,13 @@ static CUresult run(struct work *work, struct context *stream_context, void *tic
     return result;
 }
 
-static CUresult check_context(struct work *work)
+CUresult launch_make_room(struct work *work)
 {
-    const struct context *context = ((struct launch_work *)work)->function->module->context;
-    return context ? context_status(context) : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    const struct function *function = ((struct launch_work *)work)->function;
+    struct context *context = function->module->context;
+    REQUIRE_OR(context, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    TRY(context_status(context));
+    return context_grow_stack(context, function->resources.stack_bytes);
 }
 
 static void describe(struct work *work, CUgraphNodeParams *params)
@@ -109,7 +113,7 @@ static void destroy(struct work *work)
 
 static const struct work_type launch_type = {.node_type = CU_GRAPH_NODE_TYPE_KERNEL,
                                              .describe = describe,
-                                             .check = check_context,
+                                             .check = launch_make_room,
                                              .run = run,
                                              .destroy = destroy,
                                              .observed = true};
@@ -134,7 +138,8 @@ CUresult launch_check_shape(const struct function *function, const uint32_t grid
 }
 
 static CUresult check_params(const struct function *function,
-                             const CUDA_KERNEL_NODE_PARAMS_v3 *params, bool cooperative)
+                             const CUDA_KERNEL_NODE_PARAMS_v3 *params, bool cooperative,
+                             unsigned multiprocessors)
 {
     const uint32_t grid[] = {params->gridDimX, params->gridDimY, params->gridDimZ};
     const uint32_t block[] = {params->blockDimX, params->blockDimY, params->blockDimZ};
@@ -143,7 +148,7 @@ static CUresult check_params(const struct function *function,
         return CUDA_SUCCESS;
     unsigned resident =
         function_occupancy(function, block[0] * block[1] * block[2], params->sharedMemBytes);
-    REQUIRE_OR((uint64_t)grid[0] * grid[1] * grid[2] <= resident * HARDWARE_MULTIPROCESSORS,
+    REQUIRE_OR((uint64_t)grid[0] * grid[1] * grid[2] <= resident * multiprocessors,
                CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
     return CUDA_SUCCESS;
 }
@@ -172,12 +177,16 @@ static CUresult copy_arguments(struct launch_work *launch, const CUDA_KERNEL_NOD
 CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct launch_options *options,
                      struct work **work)
 {
-    struct context *context = NULL;
+    struct scope *scope = NULL;
     struct function *function;
-    if (params->ctx && !object_find(params->func, OBJECT_FUNCTION))
-        TRY(context_find(params->ctx, &context));
-    TRY(function_find(params->func ? (void *)params->func : params->kern, context, &function));
-    TRY(check_params(function, params, options->cooperative));
+    CUresult found = scope_find(params->ctx, &scope);
+    if (!object_find(params->func, OBJECT_FUNCTION))
+        TRY(found);
+    TRY(function_find(params->func ? (void *)params->func : params->kern,
+                      scope ? scope->context : NULL, &function));
+    if (found != CUDA_SUCCESS || scope->context != function->module->context)
+        scope = &function->module->context->whole;
+    TRY(check_params(function, params, options->cooperative, scope->multiprocessors));
 
     const struct exec_signature *signature = exec_kernel_signature(function->code);
     struct launch_work *launch =
@@ -187,10 +196,11 @@ CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct laun
     launch->function = function;
     function->module->references++;
     launch->options = *options;
+    launch->multiprocessors = scope->multiprocessors;
     launch->params = *params;
     launch->params.func = (CUfunction)function;
     launch->params.kern = (CUkernel)function->kernel;
-    launch->params.ctx = (CUcontext)function->module->context;
+    launch->params.ctx = (CUcontext)scope;
     CUresult result = copy_arguments(launch, params);
     if (result == CUDA_SUCCESS)
         *work = &launch->work;

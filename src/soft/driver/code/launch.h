@@ -19,6 +19,8 @@ CUresult launch_check_shape(const struct function *function, const uint32_t grid
 /* As kernel_work. */
 CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct launch_options *options,
                      struct work **work);
+/* Before the work is queued: grows the stack of its context as far as the kernel needs. */
+CUresult launch_make_room(struct work *work);
 const struct launch_options *launch_options_of(const struct work *work);
 
 CUresult launch_option_get(const struct launch_options *options, CUlaunchAttributeID id,

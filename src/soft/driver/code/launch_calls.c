@@ -49,10 +49,15 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
         .sharedMemBytes = config->sharedMemBytes,
         .kernelParams = kernelParams,
         .extra = extra,
-        .ctx = (CUcontext)stream->context,
+        .ctx = (CUcontext)stream->scope,
     };
     struct work *work;
     TRY(launch_work(&params, &options, &work));
+    CUresult result = stream->capture ? CUDA_SUCCESS : launch_make_room(work);
+    if (result != CUDA_SUCCESS) {
+        work_release(work);
+        return result;
+    }
     TRY(stream_submit(stream, work));
     for (unsigned i = 0; i < config->numAttrs; i++) {
         struct event *event = object_find(event_of(&config->attrs[i]), OBJECT_EVENT);

@@ -15,7 +15,7 @@ void library_release(struct library *library)
         free((void *)library->images[i].bytes);
     free(library->images);
     map_clear(&library->positions);
-    free(library);
+    object_free(library);
 }
 
 static CUresult add_image(struct library *library, const void *code, size_t size,
@@ -53,7 +53,7 @@ static CUresult add_images(struct library *library, const void *code, size_t siz
 CUresult library_create(const void *code, size_t size, bool copy, const struct jit_log *log,
                         struct library **created)
 {
-    struct library *library = calloc(1, sizeof *library);
+    struct library *library = object_allocate(sizeof *library);
     REQUIRE_MEMORY(library);
     library->references = 1;
     library->owns_images = copy;
@@ -74,6 +74,12 @@ static CUresult scan(struct library *library, const struct jit_log *log)
         REQUIRE_MEMORY(map_put(&library->positions, code, (void *)(i + 1)) == 0);
     }
     return CUDA_SUCCESS;
+}
+
+bool library_loading_is_eager(void)
+{
+    const char *mode = getenv("CUDA_MODULE_LOADING");
+    return mode && strcmp(mode, "EAGER") == 0;
 }
 
 CUresult library_scan(struct library *library, const struct jit_log *log)
@@ -117,8 +123,7 @@ static CUresult load(CUlibrary *handle, const void *code, size_t size, bool copy
     struct library *library;
     REQUIRE(handle && code);
     TRY(library_create(code, size, copy, log, &library));
-    /* A program that gives a log wants to hear now what is wrong. */
-    CUresult result = log->buffer ? library_scan(library, log) : CUDA_SUCCESS;
+    CUresult result = library_loading_is_eager() ? library_scan(library, log) : CUDA_SUCCESS;
     if (result == CUDA_SUCCESS && !object_publish(&library->object, OBJECT_LIBRARY))
         result = CUDA_ERROR_OUT_OF_MEMORY;
     if (result == CUDA_SUCCESS)
@@ -135,6 +140,7 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *j
 {
     struct jit_log log;
     bool preserved = false;
+    REQUIRE_READY();
     REQUIRE(libraryOptions || !numLibraryOptions);
     for (unsigned i = 0; i < numLibraryOptions; i++)
         preserved |= libraryOptions[i] == CU_LIBRARY_BINARY_IS_PRESERVED;
@@ -150,6 +156,7 @@ CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *fileName, CUjit_o
     struct jit_log log;
     char *bytes;
     size_t size;
+    REQUIRE_READY();
     TRY(jit_log_open(numJitOptions, jitOptions, jitOptionsValues, &log));
     TRY(source_read_file(fileName, &bytes, &size));
     CUresult result = load(library, bytes, size, true, &log);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "cuda/arguments.h"
 #include "cuda/image/archive.h"
 #include "soft/driver/code/source.h"
 #include "soft/driver/core/context.h"
@@ -59,6 +60,9 @@ CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_
     struct image image = {data, size};
     REQUIRE_OR(linker, CUDA_ERROR_INVALID_HANDLE);
     REQUIRE(data && size && type < CU_JIT_NUM_INPUT_TYPES);
+    /* They only tune a GPU's compiler, so it is enough to check them. */
+    REQUIRE(arguments_suit_link_input(numOptions, options, optionValues));
+    TRY(jit_log_open(numOptions, options, optionValues, &(struct jit_log){0}));
     if (type == CU_JIT_INPUT_NVVM)
         return unsupported("linking NVVM code");
     struct image_error error;
@@ -74,6 +78,7 @@ CUresult cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path,
 {
     char *bytes;
     size_t size;
+    REQUIRE_READY();
     TRY(source_read_file(path, &bytes, &size));
     CUresult result =
         cuLinkAddData(state, type, bytes, size, path, numOptions, options, optionValues);

@@ -6,6 +6,7 @@
 
 #include "libs/blas/task.h"
 #include "soft/driver/code/output.h"
+#include "soft/driver/memory/curtain.h"
 
 /* Managed variables outlive contexts, so their memory is not a context's. */
 static struct store *managed_stores[HARDWARE_DEVICES_MAX];
@@ -13,6 +14,8 @@ static struct store *managed_stores[HARDWARE_DEVICES_MAX];
 static void evict(struct module *module)
 {
     segment_free(&module->globals);
+    if (module->context)
+        context_add_code(module->context, -(int64_t)module->code_bytes);
     object_withdraw(&module->owned);
     module->context = NULL;
 }
@@ -25,8 +28,8 @@ void module_release(struct module *module)
     if (module->program && module->program != module->library->program)
         exec_module_free(module->program);
     library_release(module->library);
-    free(module->functions);
-    free(module);
+    object_free(module->functions);
+    object_free(module);
 }
 
 void module_unload(struct module *module)
@@ -68,7 +71,9 @@ static CUresult place(struct module *module, bool keep_managed, const struct jit
         memcpy(kept, live, size);
     }
     struct exec_error error;
+    curtain_open(TOUCHER_DRIVER);
     int status = exec_module_place(module->program, addresses, &error);
+    curtain_close(TOUCHER_DRIVER);
     if (kept)
         memcpy(live, kept, size);
     free(kept);
@@ -91,6 +96,10 @@ static CUresult load(struct module *module, const struct jit_log *log)
     struct library *library = module->library;
     struct context *context = module->context;
     TRY(library_scan(library, log));
+    for (size_t i = 0; i < library->image_count; i++) {
+        TRY(context_add_code(context, library->images[i].size));
+        module->code_bytes += library->images[i].size;
+    }
     TRY(allocate_managed(library, context->device));
     TRY(segment_allocate(&module->globals, context->device_memory,
                          exec_module_segment_size(library->program, EXEC_SEGMENT_DEVICE)));
@@ -107,7 +116,7 @@ static CUresult load(struct module *module, const struct jit_log *log)
     TRY(segment_publish(&module->globals, module->program, context));
 
     module->functions =
-        calloc(exec_module_kernel_count(module->program) + 1, sizeof *module->functions);
+        object_allocate(exec_module_kernel_count(module->program) * sizeof *module->functions);
     REQUIRE_MEMORY(module->functions);
     return CUDA_SUCCESS;
 }
@@ -176,6 +185,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int nu
                             CUjit_option *options, void **optionValues)
 {
     struct jit_log log;
+    REQUIRE_READY();
     TRY(jit_log_open(numOptions, options, optionValues, &log));
     return load_module(module, image, 0, &log);
 }
@@ -189,6 +199,7 @@ CUresult cuModuleLoad(CUmodule *module, const char *fname)
 {
     char *bytes;
     size_t size;
+    REQUIRE_READY();
     TRY(source_read_file(fname, &bytes, &size));
     CUresult result = load_module(module, bytes, size, NULL);
     free(bytes);
@@ -262,6 +273,6 @@ CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
 {
     DRIVER_CALL();
     REQUIRE(mode);
-    *mode = CU_MODULE_LAZY_LOADING;
+    *mode = library_loading_is_eager() ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING;
     return CUDA_SUCCESS;
 }

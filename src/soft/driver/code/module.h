@@ -68,6 +68,7 @@ struct module {
     struct list library_link;
     struct exec_module *program;
     struct segment globals;
+    uint64_t code_bytes; /* that its context counts */
     struct function *functions;
 };
 
@@ -75,6 +76,8 @@ struct module {
 CUresult library_create(const void *code, size_t size, bool copy, const struct jit_log *log,
                         struct library **library);
 void library_release(struct library *library);
+/* Whether CUDA_MODULE_LOADING asks for code to be loaded at once. */
+bool library_loading_is_eager(void);
 CUresult library_scan(struct library *library, const struct jit_log *log);
 /* The position of the scanned library's kernel with this name. */
 CUresult library_find_index(const struct library *library, const char *name, size_t *index);

@@ -46,6 +46,7 @@ CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *minGridSize, int *blockS
                                                    unsigned int flags)
 {
     int limit, most_threads = 0;
+    REQUIRE_READY();
     REQUIRE(minGridSize && blockSize && blockSizeLimit >= 0);
     TRY(cuFuncGetAttribute(&limit, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, func));
     if (blockSizeLimit && blockSizeLimit < limit)

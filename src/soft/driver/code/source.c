@@ -104,11 +104,15 @@ static CUresult check_target(const struct exec_module *program, const struct jit
     unsigned target = exec_module_target(program), device = driver.hardware.chip->architecture;
     if (target <= device)
         return CUDA_SUCCESS;
-    char why[256];
+    const struct chip *able = hardware_chip_for(target);
+    char why[256], setting[48] = "";
+    if (able)
+        snprintf(setting, sizeof setting, "set KERF_SOFT_CAPABILITY=%u.%u, or ",
+                 able->architecture / 10, able->architecture % 10);
     snprintf(why, sizeof why,
-             "its oldest PTX is for compute capability %u.%u, and the device has %u.%u; set "
-             "KERF_SOFT_CAPABILITY=%u.%u, or build it for compute_%u",
-             target / 10, target % 10, device / 10, device % 10, target / 10, target % 10, device);
+             "its oldest PTX is for compute capability %u.%u, and the device has %u.%u; %sbuild it "
+             "for compute_%u",
+             target / 10, target % 10, device / 10, device % 10, setting, device);
     return jit_log_fail(log, CUDA_ERROR_NO_BINARY_FOR_GPU, why);
 }
 

@@ -14,11 +14,19 @@
 static struct context primaries[HARDWARE_DEVICES_MAX];
 static struct list destroyed = LIST_EMPTY_INIT(destroyed);
 
+CUresult scope_find(CUcontext handle, struct scope **scope)
+{
+    *scope = handle ? object_find(handle, OBJECT_CONTEXT) : thread_scope();
+    REQUIRE_OR(*scope, CUDA_ERROR_INVALID_CONTEXT);
+    return scope_is_live(*scope) ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
 CUresult context_find(CUcontext handle, struct context **context)
 {
-    *context = handle ? object_find(handle, OBJECT_CONTEXT) : thread_context();
-    REQUIRE_OR(*context, CUDA_ERROR_INVALID_CONTEXT);
-    return (*context)->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    struct scope *scope;
+    CUresult result = scope_find(handle, &scope);
+    *context = scope ? scope->context : NULL;
+    return result;
 }
 
 CUresult context_current(struct context **context)
@@ -47,6 +55,9 @@ static void release_resources(struct context *context)
         object->destroy(object);
     }
     map_clear(&context->textures);
+    fence_replace(&context->whole.gate, NULL);
+    memory_credit(context->device, context->overhead);
+    context->overhead = 0;
     store_destroy(context->device_memory);
     store_destroy(context->managed_memory);
     if (context->space) {
@@ -64,8 +75,9 @@ static CUresult acquire_resources(struct context *context)
     REQUIRE_MEMORY(context->space && context->device_memory && context->managed_memory);
     REQUIRE_MEMORY(observer_add_space(context->space));
     TRY(mapping_update_context(context));
+    TRY(context_reset_settings(context));
     TRY(scheduler_start());
-    return stream_create(context, CU_STREAM_DEFAULT, &context->legacy_stream);
+    return stream_create(&context->whole, CU_STREAM_DEFAULT, &context->whole.legacy_stream);
 }
 
 static CUresult activate(struct context *context)
@@ -76,11 +88,11 @@ static CUresult activate(struct context *context)
     if (context->active)
         return CUDA_SUCCESS;
 
-    context->id = driver_new_id();
+    context->whole.id = driver_new_id();
+    context->whole.multiprocessors = HARDWARE_MULTIPROCESSORS;
     context->sticky = CUDA_SUCCESS;
     context->aborted = false;
     context->peers = 0;
-    context_reset_settings(context);
     list_init(&context->streams);
     list_init(&context->busy_streams);
     list_init(&context->owned);
@@ -120,8 +132,9 @@ static bool is_primary(const struct context *context)
 static CUresult start_primary(CUdevice device)
 {
     struct context *primary = &primaries[device];
+    primary->whole.context = primary;
     primary->device = device;
-    REQUIRE_MEMORY(object_publish(&primary->object, OBJECT_CONTEXT));
+    REQUIRE_MEMORY(object_publish(&primary->whole.object, OBJECT_CONTEXT));
     return activate(primary);
 }
 
@@ -135,23 +148,36 @@ CUresult context_on_device(CUdevice device, struct context **context)
     return start_primary(device);
 }
 
+CUresult context_retain_primary(CUdevice device, struct context **primary)
+{
+    REQUIRE_DEVICE(device);
+    TRY(start_primary(device));
+    *primary = &primaries[device];
+    (*primary)->retains++;
+    return CUDA_SUCCESS;
+}
+
+CUresult context_release_primary(CUdevice device)
+{
+    REQUIRE_DEVICE(device);
+    REQUIRE_OR(primaries[device].retains, CUDA_ERROR_INVALID_CONTEXT);
+    return --primaries[device].retains ? CUDA_SUCCESS : deactivate(&primaries[device]);
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     DRIVER_CALL();
+    struct context *primary;
     REQUIRE(pctx);
-    REQUIRE_DEVICE(dev);
-    TRY(start_primary(dev));
-    primaries[dev].retains++;
-    *pctx = (CUcontext)&primaries[dev];
+    TRY(context_retain_primary(dev, &primary));
+    *pctx = (CUcontext)primary;
     return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
 {
     DRIVER_CALL();
-    REQUIRE_DEVICE(dev);
-    REQUIRE_OR(primaries[dev].retains, CUDA_ERROR_INVALID_CONTEXT);
-    return --primaries[dev].retains ? CUDA_SUCCESS : deactivate(&primaries[dev]);
+    return context_release_primary(dev);
 }
 
 CUresult cuDevicePrimaryCtxReset(CUdevice dev)
@@ -196,6 +222,24 @@ CUresult cuCtxSetFlags(unsigned int flags)
     return CUDA_SUCCESS;
 }
 
+/* On the strict device, the one that was destroyed last comes back. */
+static struct context *new_context(void)
+{
+    if (!driver.hardware.strict || list_empty(&destroyed))
+        return calloc(1, sizeof(struct context));
+    struct context *context = CONTAINER_OF(destroyed.prev, struct context, link);
+    list_remove(&context->link);
+    return context;
+}
+
+static void retire(struct context *context)
+{
+    object_withdraw(&context->whole.object);
+    list_append(&destroyed, &context->link);
+    if (thread_context() == context)
+        this_thread.depth--;
+}
+
 CUresult cuCtxCreate(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags,
                      CUdevice dev)
 {
@@ -207,15 +251,19 @@ CUresult cuCtxCreate(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsign
     REQUIRE_OR(!ctxCreateParams || !ctxCreateParams->numExecAffinityParams,
                CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY);
 
-    struct context *context = object_new(sizeof *context, OBJECT_CONTEXT);
+    struct context *context = new_context();
     REQUIRE_MEMORY(context);
+    context->whole.context = context;
     context->device = dev;
     context->flags = flags;
-    CUresult result = thread_push(context);
-    if (result == CUDA_SUCCESS && (result = activate(context)) != CUDA_SUCCESS)
-        this_thread.depth--;
+    context->retains = 0;
+    CUresult result = object_publish(&context->whole.object, OBJECT_CONTEXT)
+                          ? thread_push(&context->whole)
+                          : CUDA_ERROR_OUT_OF_MEMORY;
+    if (result == CUDA_SUCCESS)
+        result = activate(context);
     if (result != CUDA_SUCCESS) {
-        object_delete(context);
+        retire(context);
         return result;
     }
     *pctx = (CUcontext)context;
@@ -230,10 +278,7 @@ CUresult cuCtxDestroy(CUcontext ctx)
     TRY(context_find(ctx, &context));
     REQUIRE_OR(!is_primary(context), CUDA_ERROR_INVALID_CONTEXT);
     TRY(deactivate(context));
-    object_withdraw(&context->object);
-    list_append(&destroyed, &context->link);
-    if (thread_context() == context)
-        this_thread.depth--;
+    retire(context);
     return CUDA_SUCCESS;
 }
 
@@ -268,11 +313,11 @@ CUresult cuCtxDetach(CUcontext ctx)
 CUresult cuCtxSynchronize_v2(CUcontext ctx)
 {
     DRIVER_CALL();
-    struct context *context;
-    TRY(context_find(ctx, &context));
-    TRY(capture_forbid_in_context(context));
-    TRY(stream_wait_context(context));
-    return context_status(context);
+    struct scope *scope;
+    TRY(scope_find(ctx, &scope));
+    TRY(capture_forbid_in_scope(scope));
+    TRY(stream_wait_scope(scope));
+    return context_status(scope->context);
 }
 
 CUresult cuCtxSynchronize(void)

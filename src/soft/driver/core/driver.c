@@ -1,12 +1,14 @@
 /* Starting, forking and ending. */
 #include "soft/driver/core/driver.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/diag.h"
 #include "cuda/visible.h"
 #include "soft/driver/code/output.h"
 #include "soft/driver/memory/arena.h"
+#include "soft/driver/memory/moves.h"
 #include "soft/engine/exec.h"
 
 struct driver driver = {
@@ -23,9 +25,14 @@ bool driver_is_ready(void)
     return atomic_load_explicit(&ready, memory_order_acquire);
 }
 
+bool api_is_initialized(void)
+{
+    return driver_is_ready();
+}
+
 CUresult driver_enter(void)
 {
-    REQUIRE_OR(driver_is_ready(), CUDA_ERROR_NOT_INITIALIZED);
+    REQUIRE_READY();
     driver_lock();
     return CUDA_SUCCESS;
 }
@@ -57,7 +64,9 @@ static CUresult build(void)
     driver.cores = exec_pool_create(0);
     REQUIRE_MEMORY(driver.cores);
     driver.board = board_open(driver.hardware.memory, true);
-    REQUIRE_MEMORY(driver.board && pthread_atfork(NULL, NULL, enter_child) == 0);
+    REQUIRE_OR(driver.board,
+               errno == ENOMEM ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_OPERATING_SYSTEM);
+    REQUIRE_MEMORY(pthread_atfork(NULL, NULL, enter_child) == 0);
     return CUDA_SUCCESS;
 }
 
@@ -83,6 +92,11 @@ __attribute__((destructor)) static void finish(void)
     if (!driver_is_ready())
         return;
     output_flush();
+    if (driver.hardware.strict) {
+        driver_lock();
+        moves_report();
+        driver_unlock();
+    }
     board_leave(driver.board);
 }
 

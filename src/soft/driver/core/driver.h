@@ -48,6 +48,8 @@ extern struct driver driver;
 
 #define REQUIRE(condition) REQUIRE_OR(condition, CUDA_ERROR_INVALID_VALUE)
 #define REQUIRE_MEMORY(condition) REQUIRE_OR(condition, CUDA_ERROR_OUT_OF_MEMORY)
+/* For an entry point that looks at its arguments before it takes the lock. */
+#define REQUIRE_READY() REQUIRE_OR(driver_is_ready(), CUDA_ERROR_NOT_INITIALIZED)
 #define REQUIRE_DEVICE(device) REQUIRE_OR(device_exists(device), CUDA_ERROR_INVALID_DEVICE)
 
 /* Holds the lock until the caller returns, or returns at once where cuInit has not succeeded. */

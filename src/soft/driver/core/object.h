@@ -15,6 +15,7 @@ enum object_kind {
     OBJECT_EXECUTABLE,
     OBJECT_FUNCTION,
     OBJECT_GRAPH,
+    OBJECT_GREEN,
     OBJECT_KERNEL,
     OBJECT_LIBRARY,
     OBJECT_LINKER,
@@ -23,6 +24,7 @@ enum object_kind {
     OBJECT_NODE,
     OBJECT_PHYSICAL,
     OBJECT_POOL,
+    OBJECT_RESOURCES,
     OBJECT_STREAM,
     OBJECT_USER,
 };
@@ -35,10 +37,19 @@ struct object {
     void (*destroy)(void *object);
 };
 
+/*
+ * calloc and free for whatever handles point into. The strict device hands out first what was freed
+ * last, so that a stale handle soon names another object, as on a GPU.
+ */
+void *object_allocate(size_t size);
+void object_free(void *memory);
+
 /* False where there is no memory. */
 bool object_publish(struct object *object, enum object_kind kind);
 /* A zeroed, published object of `size` bytes, or NULL. */
 void *object_new(size_t size, enum object_kind kind);
+/* Ends the context's ownership alone. */
+void object_disown(struct object *object);
 /* Ends the handle, and the context's ownership. Doing it twice is harmless. */
 void object_withdraw(struct object *object);
 /* Withdraws and frees. */

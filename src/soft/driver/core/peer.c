@@ -44,6 +44,7 @@ static CUresult set_peer_access(CUcontext handle, bool enabled)
 
 CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
 {
+    REQUIRE_READY();
     REQUIRE(Flags == 0);
     return set_peer_access(peerContext, true);
 }

@@ -30,13 +30,13 @@ static void watch_exit(void)
         pthread_setspecific(exit_key, &this_thread);
 }
 
-CUresult thread_push(struct context *context)
+CUresult thread_push(struct scope *scope)
 {
     if (!this_thread.capacity)
         watch_exit();
     REQUIRE_MEMORY(ARRAY_RESERVE(this_thread.stack, this_thread.capacity, this_thread.depth + 1) ==
                    0);
-    this_thread.stack[this_thread.depth++] = context;
+    this_thread.stack[this_thread.depth++] = scope;
     return CUDA_SUCCESS;
 }
 
@@ -44,15 +44,15 @@ CUresult cuCtxPushCurrent(CUcontext ctx)
 {
     DRIVER_CALL();
     REQUIRE(ctx);
-    struct context *context = object_find(ctx, OBJECT_CONTEXT);
-    return context ? thread_push(context) : CUDA_ERROR_INVALID_CONTEXT;
+    struct scope *scope = object_find(ctx, OBJECT_CONTEXT);
+    return scope ? thread_push(scope) : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult cuCtxPopCurrent(CUcontext *pctx)
 {
     DRIVER_CALL();
     if (pctx)
-        *pctx = (CUcontext)thread_context();
+        *pctx = (CUcontext)thread_scope();
     REQUIRE_OR(this_thread.depth, CUDA_ERROR_INVALID_CONTEXT);
     this_thread.depth--;
     return CUDA_SUCCESS;
@@ -61,18 +61,18 @@ CUresult cuCtxPopCurrent(CUcontext *pctx)
 CUresult cuCtxSetCurrent(CUcontext ctx)
 {
     DRIVER_CALL();
-    struct context *context = object_find(ctx, OBJECT_CONTEXT);
-    REQUIRE_OR(context || !ctx, CUDA_ERROR_INVALID_CONTEXT);
+    struct scope *scope = object_find(ctx, OBJECT_CONTEXT);
+    REQUIRE_OR(scope || !ctx, CUDA_ERROR_INVALID_CONTEXT);
     if (this_thread.depth)
         this_thread.depth--;
-    return context ? thread_push(context) : CUDA_SUCCESS;
+    return scope ? thread_push(scope) : CUDA_SUCCESS;
 }
 
 /* Runtimes ask this before every call, and the answer is the thread's own, so it takes no lock. */
 CUresult cuCtxGetCurrent(CUcontext *pctx)
 {
-    REQUIRE_OR(driver_is_ready(), CUDA_ERROR_NOT_INITIALIZED);
+    REQUIRE_READY();
     REQUIRE(pctx);
-    *pctx = (CUcontext)thread_context();
+    *pctx = (CUcontext)thread_scope();
     return CUDA_SUCCESS;
 }

@@ -5,7 +5,7 @@
 #include "soft/driver/core/context.h"
 
 struct thread {
-    struct context **stack;
+    struct scope **stack;
     size_t depth, capacity;
     CUstreamCaptureMode capture_mode;
     /* One of ours, inside a callback: waiting for a stream could wait for itself. */
@@ -15,11 +15,16 @@ struct thread {
 /* Its address names the thread. */
 extern _Thread_local struct thread this_thread;
 
-static inline struct context *thread_context(void)
+static inline struct scope *thread_scope(void)
 {
     return this_thread.depth ? this_thread.stack[this_thread.depth - 1] : NULL;
 }
 
-CUresult thread_push(struct context *context);
+static inline struct context *thread_context(void)
+{
+    return this_thread.depth ? thread_scope()->context : NULL;
+}
+
+CUresult thread_push(struct scope *scope);
 
 #endif

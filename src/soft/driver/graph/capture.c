@@ -38,11 +38,11 @@ static struct capture *capture_with_id(uint64_t id)
 /* A capture that using this stream would wait for, because it is the legacy stream. */
 static struct capture *implied_capture(const struct stream *stream)
 {
-    if (stream != stream->context->legacy_stream)
+    if (!stream_is_legacy(stream))
         return NULL;
     list_for_each (capture, &captures, struct capture, link) {
         list_for_each (member, &capture->streams, struct stream, capture_link) {
-            if (member->context == stream->context && !(member->flags & CU_STREAM_NON_BLOCKING))
+            if (member->scope == stream->scope && !(member->flags & CU_STREAM_NON_BLOCKING))
                 return capture;
         }
     }
@@ -62,12 +62,14 @@ CUresult capture_forbid_in_stream(struct stream *stream)
                            : CUDA_SUCCESS;
 }
 
-CUresult capture_forbid_in_context(const struct context *context)
+CUresult capture_forbid_in_scope(const struct scope *scope)
 {
     CUresult result = CUDA_SUCCESS;
     list_for_each (capture, &captures, struct capture, link) {
-        if (capture->origin->context == context)
-            result = spoil(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        list_for_each (member, &capture->streams, struct stream, capture_link) {
+            if (scope_covers(scope, member->scope))
+                result = spoil(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        }
     }
     return result;
 }
@@ -134,7 +136,7 @@ CUresult capture_wait_event(struct stream *stream, const struct event *event)
                    : spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
     struct capture *capture = capture_with_id(event->capture_id);
     REQUIRE(capture);
-    if (stream == stream->context->legacy_stream)
+    if (stream_is_legacy(stream))
         return spoil(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     if (stream->capture && stream->capture != capture)
         return spoil(capture, spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE));
@@ -174,7 +176,7 @@ void capture_abandon_graph(const struct graph *graph)
 static CUresult begin(struct stream *stream, struct graph *graph, CUstreamCaptureMode mode)
 {
     REQUIRE(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
-    REQUIRE_OR(stream != stream->context->legacy_stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    REQUIRE_OR(!stream_is_legacy(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     REQUIRE_OR(!stream->capture && !(graph && graph->is_being_captured), CUDA_ERROR_ILLEGAL_STATE);
     struct capture *capture = malloc(sizeof *capture);
     REQUIRE_MEMORY(capture);
@@ -309,6 +311,7 @@ CUresult cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *depend
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
+    REQUIRE_READY();
     REQUIRE(mode && *mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
     CUstreamCaptureMode before = this_thread.capture_mode;
     this_thread.capture_mode = *mode;

@@ -25,7 +25,7 @@ void capture_abandon_graph(const struct graph *graph);
 CUresult capture_check_stream(struct stream *stream);
 /* Calls that cannot be captured. */
 CUresult capture_forbid_in_stream(struct stream *stream);
-CUresult capture_forbid_in_context(const struct context *context);
+CUresult capture_forbid_in_scope(const struct scope *scope);
 /* Asking about an event that was last recorded in a capture. Always fails. */
 CUresult capture_forbid_event(const struct event *event);
 /* Calls that a graph would not replay, such as cuMemAlloc, as the thread's capture mode says. */

@@ -1,5 +1,6 @@
 /* Conditional nodes. A condition is a word of device memory, and its handle is the address. */
 #include "soft/driver/graph/graph.h"
+#include "soft/driver/memory/curtain.h"
 #include "soft/driver/memory/plain.h"
 
 #define BODIES_MAX 65536
@@ -32,7 +33,9 @@ static CUresult run_reset(struct work *work, struct context *context, void *tick
 {
     const struct condition *condition = (struct condition *)work;
     REQUIRE_OR(condition->allocation.context, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    curtain_open(TOUCHER_DRIVER);
     *(uint32_t *)condition->allocation.address = condition->default_value;
+    curtain_close(TOUCHER_DRIVER);
     return CUDA_SUCCESS;
 }
 
@@ -108,14 +111,28 @@ CUresult conditions_hold(const struct graph *graph, struct stream *stream)
     return CUDA_SUCCESS;
 }
 
+static CUresult run_branches(const struct graph *body, struct context *context, void *ticket)
+{
+    struct stream *stream;
+    TRY(stream_create_inner(&context->whole, &stream));
+    scheduler_lend_thread(true);
+    CUresult result = graph_queue(body, stream, ticket);
+    fence_wait(scheduler_tail(stream));
+    scheduler_lend_thread(false);
+    stream_destroy(stream);
+    return result == CUDA_SUCCESS ? context->sticky : result;
+}
+
 static CUresult run_body(const struct graph *body, struct context *context, void *ticket)
 {
+    if (!body->is_chain)
+        return run_branches(body, context, ticket);
     for (size_t i = 0; i < body->order.count; i++) {
         const struct node *node = body->order.items[i];
         if (node_type(node) == CU_GRAPH_NODE_TYPE_GRAPH)
             TRY(run_body(node_graph(node, 0), context, ticket));
         else if (node->work->type->run && !node->disabled)
-            TRY(node->work->type->run(node->work, context, ticket));
+            TRY(work_run(node->work, context, ticket));
     }
     /* A loop may have nothing in it that lets others at the lock. */
     driver_unlock();
@@ -123,16 +140,24 @@ static CUresult run_body(const struct graph *body, struct context *context, void
     return context->sticky;
 }
 
+static uint32_t read_condition(const struct nest *nest)
+{
+    curtain_open(TOUCHER_DRIVER);
+    uint32_t value = *(uint32_t *)nest->conditional.handle;
+    curtain_close(TOUCHER_DRIVER);
+    return value;
+}
+
 static CUresult run_conditional(struct work *work, struct context *context, void *ticket)
 {
     const struct nest *nest = (struct nest *)work;
-    const uint32_t *value = (uint32_t *)nest->conditional.handle;
     if (nest->conditional.type == CU_GRAPH_COND_TYPE_WHILE) {
-        while (*value)
+        while (read_condition(nest))
             TRY(run_body(nest->graphs[0], context, ticket));
         return CUDA_SUCCESS;
     }
-    uint32_t body = nest->conditional.type == CU_GRAPH_COND_TYPE_IF ? !*value : *value;
+    uint32_t value = read_condition(nest);
+    uint32_t body = nest->conditional.type == CU_GRAPH_COND_TYPE_IF ? !value : value;
     return body < nest->count ? run_body(nest->graphs[body], context, ticket) : CUDA_SUCCESS;
 }
 

@@ -105,22 +105,6 @@ static CUresult check_nodes(const struct graph *graph)
     return CUDA_SUCCESS;
 }
 
-static CUresult queue_nodes(const struct graph *graph, struct stream *stream, void *ticket)
-{
-    for (size_t i = 0; i < graph->order.count; i++) {
-        const struct node *node = graph->order.items[i];
-        const struct work_type *type = node->work->type;
-        if (type->node_type == CU_GRAPH_NODE_TYPE_GRAPH)
-            TRY(queue_nodes(node_graph(node, 0), stream, ticket));
-        else if (type->launch)
-            TRY(type->launch(node->work, stream, ticket));
-        else if (type->run && !node->disabled)
-            TRY(scheduler_queue(stream, node->work, ticket));
-    }
-    TRY(conditions_hold(graph, stream));
-    return users_hold(graph, stream);
-}
-
 CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
 {
     STREAM_CALL(stream, hStream);
@@ -144,7 +128,7 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 
     TRY(conditions_reset(executable->graph, stream));
     void *ticket = observer_take_ticket();
-    CUresult result = queue_nodes(executable->graph, stream, ticket);
+    CUresult result = graph_queue(executable->graph, stream, ticket);
     scheduler_drop_ticket(stream, ticket);
     fence_replace(&executable->last_launch, scheduler_tail(stream));
     return result;

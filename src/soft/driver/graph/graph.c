@@ -208,7 +208,9 @@ CUresult graph_sort(struct graph *graph)
         for (size_t k = 0; node_graph(node, k); k++)
             TRY(graph_sort(node_graph(node, k)));
     }
+    graph->is_chain = true;
     for (size_t placed = 0; placed < order->count; placed++) {
+        graph->is_chain &= order->count == placed + 1;
         const struct nodes *dependents = &order->items[placed]->dependents;
         for (size_t i = 0; i < dependents->count; i++)
             if (--dependents->items[i]->mark == 0)

@@ -1,7 +1,4 @@
-/*
- * Graphs. A launch queues the nodes one after another, in an order that keeps their dependencies,
- * which is all that CUDA promises.
- */
+/* Graphs, and the nodes that they are made of. */
 #ifndef KERF_SOFT_DRIVER_GRAPH_GRAPH_H
 #define KERF_SOFT_DRIVER_GRAPH_GRAPH_H
 
@@ -17,6 +14,10 @@ struct node {
     size_t position; /* in its graph's `nodes` */
     uint64_t mark;   /* for walks */
     bool disabled;   /* only in an executable graph */
+    /* While its graph is being queued: its end, and its stream unless a later node has gone on in
+     * it. */
+    struct fence *end;
+    struct stream *lane;
 };
 
 struct graph {
@@ -29,6 +30,7 @@ struct graph {
     bool is_private;       /* part of an executable graph, so nothing in it has a handle */
     bool is_child;         /* owned by a node */
     bool is_being_captured;
+    bool is_chain; /* set by graph_sort: no two of its own nodes can run side by side */
 };
 
 /* DRIVER_CALL for a call on one graph or node, which it declares as `name`. */
@@ -57,6 +59,8 @@ CUresult graph_read_nodes(const struct graph *graph, const CUgraphNode *handles,
                           const CUgraphEdgeData *edges, size_t count, struct nodes *nodes);
 /* Fills `order`, in children too. CUDA_ERROR_INVALID_VALUE where there is a cycle. */
 CUresult graph_sort(struct graph *graph);
+/* Gives a sorted graph to the stream. Its branches get streams of their own, and join it again. */
+CUresult graph_queue(const struct graph *graph, struct stream *stream, void *ticket);
 bool graph_has_memory_nodes(const struct graph *graph);
 
 /*

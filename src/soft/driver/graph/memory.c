@@ -92,6 +92,7 @@ static CUresult back(struct graph_span *span)
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     span->backed = true;
+    arena_spoil(span->mapping.address, span->mapping.size);
     count(span, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, true);
     return CUDA_SUCCESS;
 }
@@ -249,6 +250,8 @@ CUresult graph_memory_allocation_work(const struct graph *graph,
     struct graph_span *span;
     if (params->poolProps.location.type > CU_MEM_LOCATION_TYPE_DEVICE)
         return unsupported("allocating host memory in a graph");
+    if (params->poolProps.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED)
+        return unsupported("allocating managed memory in a graph");
     TRY(find_span(graph, params, dependencies, &span));
     size_t access_size = params->accessDescCount * sizeof *params->accessDescs;
     struct allocation_node *node = work_new(&type, sizeof *node + access_size);

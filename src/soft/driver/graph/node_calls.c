@@ -27,6 +27,7 @@ static CUgraphNodeParams *widen(CUgraphNodeParams *params, const void *given, si
 static CUresult get(CUgraphNode node, CUgraphNodeType type, size_t offset, void *out, size_t size)
 {
     CUgraphNodeParams params;
+    REQUIRE_READY();
     REQUIRE(out);
     TRY(node_get_params(node, type, &params));
     memcpy(out, (char *)&params + offset, size);
@@ -130,6 +131,7 @@ CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode 
 CUresult cuGraphAddMemAllocNode(PLACE, CUDA_MEM_ALLOC_NODE_PARAMS *given)
 {
     CUgraphNodeParams *params = WIDEN(MEM_ALLOC, given);
+    REQUIRE_READY();
     REQUIRE(params);
     TRY(ADD(params));
     given->dptr = params->alloc.dptr;

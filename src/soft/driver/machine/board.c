@@ -46,7 +46,8 @@ struct board_file {
 
 struct board {
     struct board_file *file;
-    int fd; /* -1 for a private board */
+    int fd;       /* -1 for a private board */
+    bool is_full; /* its folder */
     uint64_t memory;
     struct slot *own;
     unsigned running[HARDWARE_DEVICES_MAX];
@@ -91,11 +92,22 @@ static void occupy(struct board *board, uint32_t index)
         continue;
 }
 
+/* Touching a page for which the file system has no room would end the process with SIGBUS. */
+static const char *make_room(struct board *board, size_t slots)
+{
+    int error = posix_fallocate(board->fd, 0, offsetof(struct board_file, slots[slots]));
+    board->is_full = error == ENOSPC || error == EDQUOT;
+    return error ? strerror(error) : NULL;
+}
+
 /* The first round tries only slots that look free, so a start costs the same beside many others. */
 static const char *take_slot(struct board *board)
 {
     for (size_t tried = 0; tried < 2 * BOARD_SLOTS; tried++) {
         size_t index = tried % BOARD_SLOTS;
+        const char *problem = index < slots_touched(board) ? NULL : make_room(board, index + 1);
+        if (problem)
+            return problem;
         if ((tried >= BOARD_SLOTS || !board->file->slots[index].pid) &&
             lock_byte(board->fd, F_OFD_SETLK, F_WRLCK, index)) {
             occupy(board, index);
@@ -144,16 +156,18 @@ static bool share(struct board *board, const char *folder, bool member)
     snprintf(board->path, sizeof board->path, "%s/kerf-soft-%d-%u-%" PRIu64, folder, BOARD_VERSION,
              geteuid(), board->memory);
     const char *problem = open_file(board);
+    if (!problem)
+        problem = make_room(board, 0);
     if (!problem && !map_file(board))
         problem = strerror(errno);
     if (!problem && member)
         problem = take_slot(board);
     if (!problem)
         return true;
-    DIAG_ONCE(
-        "cannot use %s: %s; this process has the software device to itself. Name another folder, "
-        "or 'private', in KERF_SOFT_STATE",
-        board->path, problem);
+    DIAG_ONCE("cannot use %s: %s; %s another folder, or 'private', in KERF_SOFT_STATE", board->path,
+              problem,
+              board->is_full ? "make room there, or name"
+                             : "this process has the software device to itself. Name");
     if (board->file)
         munmap(board->file, sizeof *board->file);
     board_disown(board);
@@ -171,7 +185,8 @@ struct board *board_open(uint64_t memory, bool member)
         folder = "/dev/shm";
     if (strcmp(folder, "private") != 0 && share(board, folder, member))
         return board;
-    if (!map_file(board)) {
+    if (board->is_full || !map_file(board)) {
+        errno = board->is_full ? ENOSPC : ENOMEM;
         free(board);
         return NULL;
     }

@@ -25,7 +25,8 @@ struct board_user {
 
 /*
  * Opens the board of devices with `memory` bytes each; a `member` takes a slot. Where the file
- * cannot be used this says so and makes a board that is private. NULL: out of memory.
+ * cannot be used this says so and makes a board that is private. NULL, with errno set, where
+ * memory or the folder is full.
  */
 struct board *board_open(uint64_t memory, bool member);
 /* Gives up the slot, and removes the file if nobody else has it open. The board stays usable. */

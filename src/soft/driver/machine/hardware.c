@@ -16,7 +16,7 @@
 static const struct chip chips[] = {
     {70, 96, 2048, 32},   {75, 64, 1024, 16},   {80, 164, 2048, 32},  {86, 100, 1536, 16},
     {87, 164, 1536, 16},  {89, 100, 1536, 24},  {90, 228, 2048, 32},  {100, 228, 2048, 32},
-    {103, 228, 2048, 32}, {110, 228, 1536, 24}, {120, 100, 1536, 24},
+    {103, 228, 2048, 32}, {110, 228, 1536, 24}, {120, 100, 1536, 24}, {121, 100, 1536, 24},
 };
 
 static const char *setting(const char *name)
@@ -67,10 +67,28 @@ static bool read_chip(const struct chip **chip)
     return false;
 }
 
+const struct chip *hardware_chip_for(unsigned architecture)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(chips); i++)
+        if (chips[i].architecture >= architecture)
+            return &chips[i];
+    return NULL;
+}
+
+static bool read_strict(bool *strict)
+{
+    const char *text = setting("KERF_SOFT_STRICT");
+    *strict = text && strcmp(text, "1") == 0;
+    if (*strict || !text || strcmp(text, "0") == 0)
+        return true;
+    diag("KERF_SOFT_STRICT is '%s'; give 1 or 0", text);
+    return false;
+}
+
 bool hardware_read(struct hardware *hardware)
 {
     return read_count(&hardware->device_count) && read_memory(&hardware->memory) &&
-           read_chip(&hardware->chip);
+           read_chip(&hardware->chip) && read_strict(&hardware->strict);
 }
 
 bool hardware_uuid(unsigned index, uint8_t uuid[DEVICE_UUID_SIZE])

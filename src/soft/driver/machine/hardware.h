@@ -24,11 +24,14 @@ struct hardware {
     unsigned device_count;
     uint64_t memory; /* of each device */
     const struct chip *chip;
+    bool strict; /* harsh where only a GPU is */
 };
 
 /* Reads the KERF_SOFT_ variables. False, after a message, where one cannot be read. */
 bool hardware_read(struct hardware *hardware);
 
+/* The oldest chip that runs PTX for this architecture, or NULL. */
+const struct chip *hardware_chip_for(unsigned architecture);
 /* `index` counts all devices, whatever CUDA_VISIBLE_DEVICES says. It always succeeds. */
 bool hardware_uuid(unsigned index, uint8_t uuid[DEVICE_UUID_SIZE]);
 

@@ -44,7 +44,7 @@ int nvml_source_read(unsigned index, struct nvml_figures *figures)
     uuid_text(uuid, figures->uuid);
     struct board *board = board_open(hardware.memory, false);
     if (!board)
-        return -ENOMEM;
+        return -errno;
     int status = read_users(board, index, figures);
     board_close(board);
     return status;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "soft/driver/memory/allocation.h"
+#include "soft/driver/memory/curtain.h"
 #include "soft/driver/queue/stream.h"
 #include "soft/engine/exec.h"
 
@@ -79,6 +80,9 @@ CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUmemLocation loca
     TRY(find_place(&location, &place));
     for (struct advice *page = pages.first; page < pages.end; page++)
         page->prefetched = place;
+    curtain_open(TOUCHER_DRIVER);
+    moves_bring(devPtr, count, place_id(place) == CU_DEVICE_CPU ? TOUCHER_HOST : TOUCHER_KERNEL);
+    curtain_close(TOUCHER_DRIVER);
     return CUDA_SUCCESS;
 }
 
@@ -90,7 +94,7 @@ CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t lengt
     const struct allocation *allocation = allocation_holding(dptr);
     REQUIRE(allocation && allocation->managed && (!length || length == allocation->size));
     REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
-            (flags == CU_MEM_ATTACH_SINGLE && stream != stream->context->legacy_stream));
+            (flags == CU_MEM_ATTACH_SINGLE && !stream_is_legacy(stream)));
     return CUDA_SUCCESS;
 }
 
@@ -147,6 +151,7 @@ CUresult cuMemRangeGetAttribute(void *data, size_t dataSize, CUmem_range_attribu
 CUresult cuMemRangeGetAttributes(void **data, size_t *dataSizes, CUmem_range_attribute *attributes,
                                  size_t numAttributes, CUdeviceptr devPtr, size_t count)
 {
+    REQUIRE_READY();
     REQUIRE(data && dataSizes && attributes && numAttributes);
     for (size_t i = 0; i < numAttributes; i++)
         TRY(cuMemRangeGetAttribute(data[i], dataSizes[i], attributes[i], devPtr, count));

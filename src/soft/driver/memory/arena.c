@@ -8,13 +8,17 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include <wchar.h>
 
 #include "base/diag.h"
 #include "base/size.h"
+#include "soft/driver/memory/curtain.h"
 
 #define DEFAULT_SIZE (256 * GIB)
 /* Up to here writing zeros is cheaper than a system call now and page faults later. */
 #define CLEAR_BY_HAND_MAX (64 * KIB)
+/* Not a number in each floating-point type of 16 bits or more, and not an address. */
+#define GARBAGE 0x7ff57ff5
 #define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 /* Linux 6.1 has it, before the C library's headers did. */
 #ifndef MADV_COLLAPSE
@@ -112,9 +116,44 @@ void arena_give(struct heap_block *block)
 
 void arena_clear(uint64_t address, uint64_t size)
 {
-    if (size <= CLEAR_BY_HAND_MAX || fallocate(arena.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                                               arena_file_offset(address), size) != 0)
-        memset((void *)address, 0, size);
+    if (size > CLEAR_BY_HAND_MAX && fallocate(arena.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                              arena_file_offset(address), size) == 0)
+        return;
+    curtain_open(TOUCHER_DRIVER);
+    memset((void *)address, 0, size);
+    curtain_close(TOUCHER_DRIVER);
+}
+
+void arena_spoil(uint64_t address, uint64_t size)
+{
+    if (!driver.hardware.strict)
+        return;
+    curtain_open(TOUCHER_DRIVER);
+    arena_prepare_write(address, size);
+    wmemset((wchar_t *)address, GARBAGE, size / sizeof(wchar_t));
+    curtain_close(TOUCHER_DRIVER);
+}
+
+/* Of whole pages. One that is not in memory may be in swap, so it is removed all the same. */
+static void zero_pages(char *start, uint64_t size)
+{
+    unsigned char resident[GRANULE / (4 * KIB)];
+    uint64_t page = getpagesize();
+    bool is_used = mincore(start, size, resident) != 0;
+    for (uint64_t i = 0; !is_used && i < size / page; i++)
+        is_used = resident[i] & 1;
+    if (is_used || madvise(start, size, MADV_REMOVE) != 0)
+        memset(start, 0, size);
+}
+
+void arena_zero(uint64_t address, uint64_t size)
+{
+    uint64_t page = getpagesize(), end = address + size;
+    uint64_t at = size > CLEAR_BY_HAND_MAX ? align_up(address, page) : end;
+    memset((void *)address, 0, at - address);
+    for (uint64_t piece; (piece = min_u64((end - at) / page * page, GRANULE)); at += piece)
+        zero_pages((char *)at, piece);
+    memset((void *)at, 0, end - at);
 }
 
 /*
@@ -158,6 +197,7 @@ bool arena_overlay(uint64_t address, uint64_t size, int fd, uint64_t offset)
     /* Writing a core dump would fill every hole. */
     madvise((void *)address, size, MADV_DONTDUMP);
     madvise((void *)address, size, MADV_DONTFORK);
+    curtain_set(address, size, fd < 0);
     return true;
 }
 

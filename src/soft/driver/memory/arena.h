@@ -30,6 +30,11 @@ struct heap_block *arena_take_at(uint64_t address, uint64_t size);
 void arena_give(struct heap_block *block);
 /* Zeroes a range, and gives its pages back to the system unless it is small. */
 void arena_clear(uint64_t address, uint64_t size);
+/* For memory that is about to be handed out: the strict device fills it with garbage. */
+void arena_spoil(uint64_t address, uint64_t size);
+/* A memset to zero that takes no pages of the host where there were none. Needs no lock. */
+void arena_zero(uint64_t address, uint64_t size);
+
 /* Before a large write: gets huge pages for the untouched granules in it. Needs no lock. */
 void arena_prepare_write(uint64_t address, uint64_t size);
 bool arena_contains(uint64_t address);

@@ -101,6 +101,7 @@ CUresult cuArray3DCreate(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAlloc
 
 CUresult cuArrayCreate(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)
 {
+    REQUIRE_READY();
     REQUIRE(pAllocateArray);
     return cuArray3DCreate(pHandle,
                            &(CUDA_ARRAY3D_DESCRIPTOR){.Width = pAllocateArray->Width,

@@ -101,6 +101,8 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags)
 static CUresult release(void *start, enum allocation_kind kind, CUresult unknown)
 {
     DRIVER_CALL();
+    const struct allocation *holder = allocation_holding((uintptr_t)start);
+    REQUIRE(!holder || holder->kind == kind);
     REQUIRE_OR(allocation_at((uintptr_t)start, kind), unknown);
     TRY(capture_forbid_unsafe_call());
     /* Any context's copy may use it, and would crash once the pages are gone. */
@@ -120,6 +122,7 @@ CUresult cuMemFreeHost(void *p)
 
 CUresult cuMemHostUnregister(void *p)
 {
+    REQUIRE_READY();
     REQUIRE(p);
     return release(p, ALLOCATION_REGISTERED, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "soft/driver/memory/curtain.h"
 #include "soft/driver/memory/ipc_table.h"
 #include "soft/driver/memory/pool.h"
 
@@ -84,8 +85,10 @@ static CUresult map(struct import *import, const struct ipc_record *record, int 
     import->allocation.address = start + into_page;
     import->allocation.size = record->size;
     if (arena_overlay(start, size, fd, record->offset - into_page) &&
-        allocation_add_mapped(&import->allocation, &import->mapping) == CUDA_SUCCESS)
+        allocation_add_mapped(&import->allocation, &import->mapping) == CUDA_SUCCESS) {
+        curtain_set(start, size, access->host);
         return CUDA_SUCCESS;
+    }
     give_back_addresses(import);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }

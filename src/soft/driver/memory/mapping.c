@@ -35,6 +35,7 @@ CUresult mapping_update(struct mapping *mapping)
 
 CUresult mapping_add(struct mapping *mapping)
 {
+    mapping->id = driver_new_id();
     list_append(&mappings, &mapping->link);
     list_for_each (context, &driver.contexts, struct context, link) {
         if (permissions(mapping, context) && show(mapping, context) != CUDA_SUCCESS) {

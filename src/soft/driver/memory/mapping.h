@@ -16,12 +16,13 @@ struct access {
     uint32_t readers, writers;
     /* Whoever has enabled peer access to one of these devices may read and write too. */
     uint32_t through_peers;
-    bool host; /* only reported: the host's own accesses are not checked */
+    bool host; /* only the strict device holds the host to it */
 };
 
 struct mapping {
     struct list link;
     uint64_t address, size;
+    uint64_t id; /* set by mapping_add */
     struct access access;
 };
 

@@ -1,6 +1,7 @@
 #include "soft/driver/memory/physical.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "soft/driver/memory/plain.h"
@@ -37,14 +38,26 @@ static CUresult check_properties(const CUmemAllocationProp *properties, CUdevice
     return location_device(&properties->location, device);
 }
 
+static CUresult spoil_file(const struct physical *physical)
+{
+    void *bytes = mmap(NULL, physical->size, PROT_READ | PROT_WRITE, MAP_SHARED, physical->fd, 0);
+    REQUIRE_MEMORY(bytes != MAP_FAILED);
+    arena_spoil((uintptr_t)bytes, physical->size);
+    munmap(bytes, physical->size);
+    return CUDA_SUCCESS;
+}
+
 static CUresult back(struct physical *physical)
 {
     TRY(memory_charge_or_reclaim(physical->device, physical->size));
     physical->charged = true;
-    if (physical->properties.requestedHandleTypes)
-        return share_file_create(SHARE_MEMORY, physical->device, physical->size, &physical->fd);
+    if (physical->properties.requestedHandleTypes) {
+        TRY(share_file_create(SHARE_MEMORY, physical->device, physical->size, &physical->fd));
+        return driver.hardware.strict ? spoil_file(physical) : CUDA_SUCCESS;
+    }
     physical->backing = arena_take(physical->size, GRANULE);
     REQUIRE_MEMORY(physical->backing);
+    arena_spoil(physical->backing->address, physical->size);
     physical->fd = arena_file();
     physical->offset = arena_file_offset(physical->backing->address);
     return CUDA_SUCCESS;

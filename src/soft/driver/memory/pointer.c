@@ -79,8 +79,9 @@ static uint64_t value_of(const struct allocation *allocation, CUpointer_attribut
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
         return allocation->mapping->size;
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
-    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
         return allocation->mapping->address;
+    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
+        return allocation->mapping->id;
     default:
         return 0;
     }

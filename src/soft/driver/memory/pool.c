@@ -19,13 +19,24 @@ struct pooled {
 
 static struct list pools = LIST_EMPTY_INIT(pools);
 
+CUresult pool_location(const CUmemLocation *location, CUmemAllocationType type, CUdevice *device)
+{
+    REQUIRE(location && location->type != CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
+    REQUIRE(type == CU_MEM_ALLOCATION_TYPE_PINNED || type == CU_MEM_ALLOCATION_TYPE_MANAGED);
+    *device = ON_HOST;
+    if (type == CU_MEM_ALLOCATION_TYPE_MANAGED && location->type == CU_MEM_LOCATION_TYPE_NONE)
+        return CUDA_SUCCESS;
+    return location_device(location, device);
+}
+
 CUresult pool_create(const CUmemPoolProps *properties, struct pool **created)
 {
     CUdevice device;
-    TRY(location_device(&properties->location, &device));
+    TRY(pool_location(&properties->location, properties->allocType, &device));
+    bool managed = properties->allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
     struct pool *pool = object_new(sizeof *pool, OBJECT_POOL);
     REQUIRE_MEMORY(pool);
-    pool->store = store_create(STORE_POOL, device);
+    pool->store = store_create(STORE_POOL | (managed ? STORE_MANAGED : STORE_DEVICE), device);
     if (!pool->store) {
         object_delete(pool);
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -76,7 +87,7 @@ void pool_trim_all(bool to_nothing)
         if (destroyed && !pool->store->reserved) {
             store_destroy(pool->store);
             list_remove(&pool->link);
-            free(pool);
+            object_free(pool);
         }
     }
 }
@@ -132,6 +143,7 @@ CUresult pool_allocate(struct pool *pool, uint64_t size, struct stream *stream,
         REQUIRE(object_find(pool, OBJECT_POOL) && object_find(stream, OBJECT_STREAM));
     }
     CUdevice device = pool->store->device;
+    bool managed = pool->store->kind & STORE_MANAGED;
     struct pooled *pooled = malloc(sizeof *pooled);
     if (pooled)
         *pooled = (struct pooled){
@@ -140,7 +152,8 @@ CUresult pool_allocate(struct pool *pool, uint64_t size, struct stream *stream,
                            .kind = ALLOCATION_POOLED,
                            .device = device == ON_HOST ? stream->context->device : device,
                            .mapping = store_mapping(block),
-                           .on_host = device == ON_HOST},
+                           .on_host = device == ON_HOST && !managed,
+                           .managed = managed},
             .pool = pool,
             .block = block,
         };

@@ -18,6 +18,8 @@ struct pool {
     int reuse[CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES + 1];
 };
 
+/* Where a pool of this type takes its memory from: a device, or ON_HOST. */
+CUresult pool_location(const CUmemLocation *location, CUmemAllocationType type, CUdevice *device);
 CUresult pool_create(const CUmemPoolProps *properties, struct pool **pool);
 /* Lets go of unused memory until at most `keep` bytes are reserved. */
 void pool_trim(struct pool *pool, uint64_t keep);

@@ -1,12 +1,15 @@
 /* The calls that make, choose and tune pools. */
+#include "soft/driver/graph/capture.h"
 #include "soft/driver/graph/memory.h"
 #include "soft/driver/memory/pool.h"
 #include "soft/driver/memory/share_file.h"
 
-/* For the host, and then for each device. */
-static struct {
+struct choice {
     struct pool *standard, *chosen;
-} locations[1 + HARDWARE_DEVICES_MAX];
+};
+
+/* Pinned and managed. Each has one for no place, for the host, its NUMA node, and each device. */
+static struct choice choices[2][3 + HARDWARE_DEVICES_MAX];
 
 static CUresult find(CUmemoryPool handle, struct pool **pool)
 {
@@ -14,23 +17,32 @@ static CUresult find(CUmemoryPool handle, struct pool **pool)
     return *pool ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-static CUresult check_type(CUmemAllocationType type)
-{
-    if (type == CU_MEM_ALLOCATION_TYPE_MANAGED)
-        return unsupported("a pool of managed memory");
-    return type == CU_MEM_ALLOCATION_TYPE_PINNED ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
-static CUresult pool_at(const CUmemLocation *location, bool standard, struct pool **pool)
+static CUresult find_choice(const CUmemLocation *location, CUmemAllocationType type,
+                            struct choice **choice)
 {
     CUdevice device;
-    TRY(location_device(location, &device));
-    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = *location};
-    if (!locations[device + 1].standard)
-        TRY(pool_create(&properties, &locations[device + 1].standard));
-    *pool = locations[device + 1].chosen;
-    if (standard || !*pool)
-        *pool = locations[device + 1].standard;
+    TRY(pool_location(location, type, &device));
+    size_t place = device != ON_HOST ? 3 + device
+                                     : (location->type != CU_MEM_LOCATION_TYPE_NONE) +
+                                           (location->type == CU_MEM_LOCATION_TYPE_HOST_NUMA);
+    *choice = &choices[type == CU_MEM_ALLOCATION_TYPE_MANAGED][place];
+    return CUDA_SUCCESS;
+}
+
+static CUresult choice_for(const struct pool *pool, struct choice **choice)
+{
+    return find_choice(&pool->properties.location, pool->properties.allocType, choice);
+}
+
+static CUresult pool_at(const CUmemLocation *location, CUmemAllocationType type, bool standard,
+                        struct pool **pool)
+{
+    struct choice *choice;
+    TRY(find_choice(location, type, &choice));
+    if (!choice->standard)
+        TRY(pool_create(&(CUmemPoolProps){.allocType = type, .location = *location},
+                        &choice->standard));
+    *pool = standard || !choice->chosen ? choice->standard : choice->chosen;
     return CUDA_SUCCESS;
 }
 
@@ -40,8 +52,7 @@ static CUresult get_pool(CUmemoryPool *handle, const CUmemLocation *location,
     DRIVER_CALL();
     struct pool *pool;
     REQUIRE(handle);
-    TRY(check_type(type));
-    TRY(pool_at(location, standard, &pool));
+    TRY(pool_at(location, type, standard, &pool));
     *handle = (CUmemoryPool)pool;
     return CUDA_SUCCESS;
 }
@@ -61,12 +72,12 @@ CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type, CUme
 {
     DRIVER_CALL();
     struct pool *found;
-    CUdevice device;
-    TRY(check_type(type));
-    TRY(location_device(location, &device));
+    struct choice *choice, *own;
+    TRY(find_choice(location, type, &choice));
     TRY(find(pool, &found));
-    REQUIRE(found->store->device == device && !found->imported);
-    locations[device + 1].chosen = found;
+    TRY(choice_for(found, &own));
+    REQUIRE(own == choice && !found->imported);
+    choice->chosen = found;
     return CUDA_SUCCESS;
 }
 
@@ -96,7 +107,8 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
     DRIVER_CALL();
     struct pool *created;
     REQUIRE(pool && poolProps);
-    TRY(check_type(poolProps->allocType));
+    REQUIRE(!poolProps->handleTypes || (poolProps->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+                                        poolProps->location.type != CU_MEM_LOCATION_TYPE_HOST));
     if (poolProps->handleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
         return unsupported("sharing a pool other than by a file descriptor");
     TRY(pool_create(poolProps, &created));
@@ -109,9 +121,11 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool)
     DRIVER_CALL();
     struct pool *found;
     TRY(find(pool, &found));
-    REQUIRE(found != locations[found->store->device + 1].standard);
-    if (found == locations[found->store->device + 1].chosen)
-        locations[found->store->device + 1].chosen = NULL;
+    struct choice *choice;
+    TRY(choice_for(found, &choice));
+    REQUIRE(found != choice->standard);
+    if (found == choice->chosen)
+        choice->chosen = NULL;
     object_withdraw(&found->object);
     found->may_shrink = true;
     pool_trim_all(false);
@@ -134,7 +148,7 @@ CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     STREAM_CALL(stream, hStream);
     struct pool *pool;
-    TRY(pool_at(AT_DEVICE(stream->context->device), false, &pool));
+    TRY(pool_at(AT_DEVICE(stream->context->device), CU_MEM_ALLOCATION_TYPE_PINNED, false, &pool));
     return allocate(pool, bytesize, stream, dptr);
 }
 
@@ -161,6 +175,7 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void
     DRIVER_CALL();
     struct pool *found;
     TRY(find(pool, &found));
+    TRY(capture_forbid_unsafe_call());
     const cuuint64_t sizes[] = {
         [CU_MEMPOOL_ATTR_RELEASE_THRESHOLD] = found->release_threshold,
         [CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT] = found->store->reserved,

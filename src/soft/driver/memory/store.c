@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "soft/driver/memory/curtain.h"
+
 struct chunk {
     struct list link;
     struct mapping mapping;
@@ -15,14 +17,14 @@ struct store *store_create(enum store_kind kind, CUdevice device)
     if (!store)
         return NULL;
     *store = (struct store){.kind = kind, .device = device};
-    if (kind == STORE_MANAGED)
+    if (kind & STORE_MANAGED)
         store->access = (struct access){ALL_DEVICES, ALL_DEVICES, 0, true};
     else if (device == ON_HOST)
         store->access.host = true;
     else
         store->access = access_of_device(device);
     /* A pool is opened to other devices by cuMemPoolSetAccess alone. */
-    if (kind == STORE_POOL)
+    if (kind & STORE_POOL)
         store->access.through_peers = 0;
     list_init(&store->chunks);
     heap_init(&store->heap);
@@ -56,6 +58,10 @@ static CUresult add_chunk(struct store *store, uint64_t size)
     }
     list_append(&store->chunks, &chunk->link);
     store->reserved += size;
+    curtain_set(chunk->mapping.address, size, store->access.host);
+    if (store->kind & STORE_MANAGED)
+        moves_watch(chunk->mapping.address, size);
+    arena_spoil(chunk->mapping.address, size);
     return CUDA_SUCCESS;
 }
 
@@ -63,7 +69,12 @@ static void drop_chunk(struct store *store, struct chunk *chunk)
 {
     uint64_t size = chunk->mapping.size;
     mapping_remove(&chunk->mapping);
+    /* This takes in what the host has touched last. */
+    curtain_open(TOUCHER_DRIVER);
+    moves_forget(chunk->mapping.address);
+    curtain_set(chunk->mapping.address, size, false);
     arena_clear(chunk->mapping.address, size);
+    curtain_close(TOUCHER_DRIVER);
     arena_give(chunk->addresses);
     heap_remove(&store->heap, chunk->first);
     memory_credit(store->device, size);
@@ -82,7 +93,7 @@ void store_destroy(struct store *store)
 struct heap_block *store_take(struct store *store, uint64_t size)
 {
     /* Whole granules for large blocks, so that a small one cannot keep a large chunk alive. */
-    bool alone = store->kind != STORE_POOL && size > GRANULE / 2;
+    bool alone = !(store->kind & STORE_POOL) && size > GRANULE / 2;
     return heap_take(&store->heap, align_up(size, alone ? GRANULE : STORE_ALIGNMENT), 1);
 }
 
@@ -102,10 +113,12 @@ void store_give(struct store *store, struct heap_block *block)
 {
     uint64_t address = block->address, size = block->size;
     block = heap_give(&store->heap, block);
-    if (store->kind == STORE_POOL)
+    if (store->kind & STORE_POOL)
         return;
     if (heap_span_is_free(block))
         drop_chunk(store, block->span);
+    else if (driver.hardware.strict)
+        arena_spoil(address, size);
     else
         arena_clear(address, size);
 }
@@ -124,6 +137,7 @@ CUresult store_update_access(struct store *store)
 {
     list_for_each (chunk, &store->chunks, struct chunk, link) {
         chunk->mapping.access = store->access;
+        curtain_set(chunk->mapping.address, chunk->mapping.size, store->access.host);
         TRY(mapping_update(&chunk->mapping));
     }
     return CUDA_SUCCESS;

@@ -8,11 +8,13 @@
 #define STORE_ALIGNMENT 512
 
 enum store_kind {
-    /* These two give each block zeroed, and let go of a chunk as soon as it is empty. */
-    STORE_DEVICE,
-    STORE_MANAGED,
-    /* Keeps empty chunks, and what was written to them, until it is trimmed. */
-    STORE_POOL,
+    STORE_DEVICE = 0,
+    STORE_MANAGED = 1,
+    /*
+     * Added to either: it keeps empty chunks, and what was written to them, until it is trimmed.
+     * Other stores give each block fresh, and let go of a chunk as soon as it is empty.
+     */
+    STORE_POOL = 2,
 };
 
 struct store {

@@ -187,6 +187,7 @@ CUresult cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pR
                            const CUDA_TEXTURE_DESC *pTexDesc,
                            const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
 {
+    REQUIRE_READY();
     REQUIRE(pResDesc && pTexDesc && (!pResViewDesc || pResDesc->resType < CU_RESOURCE_TYPE_LINEAR));
     struct texture given = {.resource = *pResDesc, .sampling = *pTexDesc, .has_view = pResViewDesc};
     if (pResViewDesc)
@@ -196,6 +197,7 @@ CUresult cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pR
 
 CUresult cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc)
 {
+    REQUIRE_READY();
     REQUIRE(pResDesc && pResDesc->resType == CU_RESOURCE_TYPE_ARRAY);
     return create(&(struct texture){.resource = *pResDesc, .is_surface = true}, pSurfObject);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "soft/driver/memory/curtain.h"
 #include "soft/driver/memory/physical.h"
 #include "soft/driver/queue/stream.h"
 
@@ -185,6 +186,7 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
         struct view *view = allocation_at(address, ALLOCATION_VIRTUAL);
         TRY(access_apply(&view->mapping.access, desc, count));
         TRY(mapping_update(&view->mapping));
+        curtain_set(address, view->mapping.size, view->mapping.access.host);
         address += view->mapping.size;
     }
     return CUDA_SUCCESS;

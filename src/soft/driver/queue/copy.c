@@ -103,6 +103,8 @@ CUresult copy_work(const CUgraphNodeParams *params, struct work **work)
 /* Lets a copy from pageable memory wait in a busy stream, while the program reuses the memory. */
 static bool stage(struct copy_work *copy)
 {
+    if (driver.hardware.strict && copy->from.span > SIDE_BRIEF_BYTES)
+        return false;
     if (copy->from.span > STAGED_MAX - staged_bytes || !(copy->staged = malloc(copy->from.span)))
         return false;
     staged_bytes += copy->from.span;

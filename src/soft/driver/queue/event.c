@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "soft/driver/code/output.h"
+#include "soft/driver/core/thread.h"
 #include "soft/driver/graph/capture.h"
 #include "soft/driver/queue/shared_event.h"
 
@@ -23,11 +24,13 @@ void event_destroy(void *object)
     object_delete(event);
 }
 
-CUresult event_create(struct context *context, unsigned flags, struct event **event)
+CUresult event_create(unsigned flags, struct event **event)
 {
+    struct context *context = thread_context();
     *event = object_new(sizeof **event, OBJECT_EVENT);
     REQUIRE_MEMORY(*event);
     (*event)->context = context;
+    (*event)->scope = thread_scope();
     (*event)->id = driver_new_id();
     (*event)->flags = flags;
     context_adopt(context, &(*event)->object, event_destroy);
@@ -38,6 +41,7 @@ static CUresult find(CUevent handle, struct event **event)
 {
     *event = object_find(handle, OBJECT_EVENT);
     REQUIRE_OR(*event, CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE_OR(!(*event)->scope->has_ended, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     return context_status((*event)->context);
 }
 
@@ -48,7 +52,7 @@ CUresult cuEventCreate(CUevent *phEvent, unsigned int Flags)
     REQUIRE(phEvent &&
             !(Flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS)));
     REQUIRE(!(Flags & CU_EVENT_INTERPROCESS) || (Flags & CU_EVENT_DISABLE_TIMING));
-    TRY(event_create(context, Flags, &event));
+    TRY(event_create(Flags, &event));
     CUresult result =
         Flags & CU_EVENT_INTERPROCESS ? shared_event_create(&event->shared) : CUDA_SUCCESS;
     if (result == CUDA_SUCCESS)
@@ -138,6 +142,9 @@ CUresult event_record(struct event *event, struct stream *stream)
     if (stream->capture)
         return capture_record_event(stream, event);
     TRY(stream_order(stream));
+    /* On a GPU a record takes a place in the queue. */
+    if (driver.hardware.strict)
+        TRY(scheduler_hold(stream, NULL));
     return mark(event, stream);
 }
 
@@ -222,25 +229,61 @@ CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
     return CUDA_SUCCESS;
 }
 
+static CUresult gather(struct stream *gatherer, const struct scope *scope)
+{
+    list_for_each (stream, &scope->context->busy_streams, struct stream, busy_link) {
+        if (scope_covers(scope, stream->scope))
+            TRY(scheduler_queue_wait(gatherer, scheduler_tail(stream)));
+    }
+    return CUDA_SUCCESS;
+}
+
 /* A stream of its own gathers the others, so that none of them is held up. */
 CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 {
     DRIVER_CALL();
-    struct context *context;
+    struct scope *scope;
     struct event *event;
     struct stream *gatherer;
-    TRY(context_find(hCtx, &context));
+    TRY(scope_find(hCtx, &scope));
     TRY(find(hEvent, &event));
-    TRY(capture_forbid_in_context(context));
-    REQUIRE_OR(event->context == context, CUDA_ERROR_INVALID_HANDLE);
-    TRY(stream_create(context, CU_STREAM_NON_BLOCKING, &gatherer));
-    CUresult result = CUDA_SUCCESS;
-    list_for_each (stream, &context->busy_streams, struct stream, busy_link) {
-        if (result == CUDA_SUCCESS)
-            result = scheduler_queue_wait(gatherer, scheduler_tail(stream));
-    }
+    TRY(capture_forbid_in_scope(scope));
+    REQUIRE_OR(event->context == scope->context, CUDA_ERROR_INVALID_HANDLE);
+    TRY(stream_create_inner(scope, &gatherer));
+    CUresult result = gather(gatherer, scope);
     if (result == CUDA_SUCCESS)
         result = mark(event, gatherer);
-    gatherer->object.destroy(gatherer);
+    stream_destroy(gatherer);
     return result;
+}
+
+/* A new stream waits for the old gate, so its end can be the next one. */
+static CUresult move_gate(struct scope *scope, const struct event *event)
+{
+    struct stream *keeper;
+    TRY(stream_create(scope, CU_STREAM_NON_BLOCKING, &keeper));
+    CUresult result = await(event, keeper);
+    fence_replace(&scope->gate, scheduler_tail(keeper));
+    stream_destroy(keeper);
+    return result;
+}
+
+CUresult cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
+{
+    DRIVER_CALL();
+    struct scope *scope;
+    struct event *event;
+    TRY(scope_find(hCtx, &scope));
+    TRY(find(hEvent, &event));
+    TRY(capture_forbid_in_scope(scope));
+    if (event->capture_id) {
+        capture_forbid_event(event);
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    }
+    TRY(move_gate(scope, event));
+    list_for_each (stream, &scope->context->streams, struct stream, context_link) {
+        if (scope_covers(scope, stream->scope) && !stream->is_inner)
+            TRY(scheduler_queue_wait(stream, scope->gate));
+    }
+    return CUDA_SUCCESS;
 }

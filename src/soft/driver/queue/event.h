@@ -7,6 +7,7 @@
 struct event {
     struct object object;
     struct context *context;
+    struct scope *scope;
     uint64_t id;
     unsigned flags;
     struct fence *fence;
@@ -17,7 +18,8 @@ struct event {
     struct shared_event *shared; /* for CU_EVENT_INTERPROCESS */
 };
 
-CUresult event_create(struct context *context, unsigned flags, struct event **event);
+/* In the current context. */
+CUresult event_create(unsigned flags, struct event **event);
 void event_destroy(void *object);
 /* As cuEventRecord. */
 CUresult event_record(struct event *event, struct stream *stream);

@@ -47,6 +47,10 @@ static CUresult run(struct work *work, struct context *context, void *ticket)
     for (uint64_t y = 0; y < fill->params.height; y++) {
         uint64_t row = box_row(&fill->side.place, y, 0);
         observer_transfer(ticket, row, 0, size);
+        if (!fill->params.value && arena_contains(row)) {
+            arena_zero(row, size);
+            continue;
+        }
         arena_prepare_write(row, size);
         fill_row((char *)row, size, fill->params.value, fill->params.elementSize);
     }

@@ -10,13 +10,13 @@
 /* Whether one of two streams of a context waits for the other without being told to. */
 static bool implicitly_ordered(const struct stream *a, const struct stream *b)
 {
-    const struct stream *legacy = a->context->legacy_stream;
-    return (a == legacy) != (b == legacy) && !((a->flags | b->flags) & CU_STREAM_NON_BLOCKING);
+    return a->scope == b->scope && stream_is_legacy(a) != stream_is_legacy(b) &&
+           !((a->flags | b->flags) & CU_STREAM_NON_BLOCKING);
 }
 
 CUresult stream_order(struct stream *stream)
 {
-    struct stream *legacy = stream->context->legacy_stream;
+    struct stream *legacy = stream->scope->legacy_stream;
     if (stream != legacy)
         return implicitly_ordered(stream, legacy)
                    ? scheduler_queue_wait(stream, scheduler_tail(legacy))
@@ -31,7 +31,7 @@ CUresult stream_order(struct stream *stream)
 static CUresult queue(struct stream *stream, struct work *work)
 {
     TRY(stream_order(stream));
-    if (work->brief && !stream->depth)
+    if (work->brief && !stream->depth && !driver.hardware.strict)
         return scheduler_run_here(stream->context, work);
     if (!work->type->observed)
         return scheduler_queue(stream, work, NULL);
@@ -76,9 +76,11 @@ struct tails {
     size_t count, capacity;
 };
 
-static CUresult collect_tails(struct tails *tails, const struct context *context)
+static CUresult collect_tails(struct tails *tails, const struct scope *scope)
 {
-    list_for_each (stream, &context->busy_streams, struct stream, busy_link) {
+    list_for_each (stream, &scope->context->busy_streams, struct stream, busy_link) {
+        if (!scope_covers(scope, stream->scope))
+            continue;
         REQUIRE_MEMORY(ARRAY_RESERVE(tails->fences, tails->capacity, tails->count + 1) == 0);
         tails->fences[tails->count++] = fence_retain(scheduler_tail(stream));
     }
@@ -97,10 +99,15 @@ static CUresult wait_for_tails(struct tails *tails, CUresult result)
     return result;
 }
 
-CUresult stream_wait_context(struct context *context)
+CUresult stream_wait_scope(struct scope *scope)
 {
     struct tails tails = {0};
-    return wait_for_tails(&tails, collect_tails(&tails, context));
+    return wait_for_tails(&tails, collect_tails(&tails, scope));
+}
+
+CUresult stream_wait_context(struct context *context)
+{
+    return stream_wait_scope(&context->whole);
 }
 
 CUresult stream_wait_everything(void)
@@ -109,7 +116,7 @@ CUresult stream_wait_everything(void)
     CUresult result = CUDA_SUCCESS;
     list_for_each (context, &driver.contexts, struct context, link) {
         if (result == CUDA_SUCCESS)
-            result = collect_tails(&tails, context);
+            result = collect_tails(&tails, &context->whole);
     }
     return wait_for_tails(&tails, result);
 }
@@ -128,7 +135,7 @@ static CUresult find_for_waiting(CUstream handle, struct stream **stream)
     TRY(capture_check_stream(*stream));
     TRY(capture_forbid_in_stream(*stream));
     TRY(capture_forbid_unsafe_call());
-    return *stream == (*stream)->context->legacy_stream ? stream_order(*stream) : CUDA_SUCCESS;
+    return stream_is_legacy(*stream) ? stream_order(*stream) : CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream hStream)

@@ -24,6 +24,7 @@ static struct {
     struct list ready; /* streams whose first job can run */
     unsigned ready_count;
     unsigned workers;
+    unsigned lent;    /* workers that wait for other streams, and so do not count */
     unsigned looking; /* workers that are about to look at `ready` */
     unsigned resting, wake_ups;
     unsigned sleepers;
@@ -95,7 +96,7 @@ struct fence *scheduler_tail(const struct stream *stream)
 static CUresult run(struct context *context, struct work *work, void *ticket)
 {
     if (context->sticky == CUDA_SUCCESS || work->type->runs_after_failure) {
-        CUresult result = work->type->run(work, context, ticket);
+        CUresult result = work_run(work, context, ticket);
         if (result != CUDA_SUCCESS)
             context_fail(context, result);
     }
@@ -115,7 +116,7 @@ static void finish(struct stream *stream, struct job *job)
     job->end.passed = true;
     job->end.time_ns = clock_now_ns();
     list_remove(&job->link);
-    if (--stream->depth == STREAM_DEPTH_MAX / 2)
+    if (--stream->depth == stream_depth_max() / 2)
         scheduler_wake_sleepers();
     if (job->drops_ticket)
         observer_drop_ticket(job->dropped_ticket);
@@ -177,6 +178,11 @@ CUresult scheduler_start(void)
     return scheduler.workers || start_worker() ? CUDA_SUCCESS : CUDA_ERROR_OPERATING_SYSTEM;
 }
 
+void scheduler_lend_thread(bool is_lent)
+{
+    scheduler.lent += is_lent ? 1 : -1;
+}
+
 static void make_ready(struct stream *stream)
 {
     list_append(&scheduler.ready, &stream->queue_link);
@@ -187,7 +193,7 @@ static void make_ready(struct stream *stream)
         scheduler.looking++;
         scheduler.wake_ups++;
         pthread_cond_signal(&scheduler.work_arrived);
-    } else if (scheduler.workers < WORKERS_MAX) {
+    } else if (scheduler.workers < WORKERS_MAX + scheduler.lent) {
         start_worker();
     }
 }
@@ -208,7 +214,7 @@ static void advance(struct stream *stream)
     list_remove(&stream->busy_link);
     scheduler_wake_sleepers();
     if (stream->destroyed)
-        free(stream);
+        object_free(stream);
 }
 
 static CUresult append(struct stream *stream, struct job wanted)

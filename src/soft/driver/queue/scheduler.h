@@ -41,12 +41,15 @@ CUresult scheduler_start(void);
 CUresult scheduler_queue(struct stream *stream, struct work *work, void *ticket);
 /* Has what the stream gets from now on wait for the fence. */
 CUresult scheduler_queue_wait(struct stream *stream, struct fence *fence);
-/* Keeps a reference to the work, without running it, until all that the stream holds has run. */
+/* Keeps a reference to the work, if any, without running it, until all that the stream holds has
+ * run. */
 CUresult scheduler_hold(struct stream *stream, struct work *work);
 /* Has the ticket dropped once all that the stream holds has run. */
 void scheduler_drop_ticket(struct stream *stream, void *ticket);
 /* The end of what the stream holds, or NULL where it is idle. Borrowed. */
 struct fence *scheduler_tail(const struct stream *stream);
+/* Around work that queues more, and waits for it: another thread may take its place. */
+void scheduler_lend_thread(bool is_lent);
 /* Runs work on this thread, which has seen to the order. Waits. */
 CUresult scheduler_run_here(struct context *context, struct work *work);
 

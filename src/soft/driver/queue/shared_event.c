@@ -161,8 +161,7 @@ CUresult cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)
     REQUIRE(phEvent);
     TRY(ipc_map_record(handle.reserved, &record));
     TRY(wrap(record, true, &shared));
-    CUresult result =
-        event_create(context, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING, &event);
+    CUresult result = event_create(CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING, &event);
     if (result != CUDA_SUCCESS) {
         shared_event_release(shared);
         return result;

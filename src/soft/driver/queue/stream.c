@@ -6,7 +6,7 @@
 #include "soft/driver/core/thread.h"
 #include "soft/driver/graph/capture.h"
 
-static void stream_destroy(void *object)
+void stream_destroy(void *object)
 {
     struct stream *stream = object;
     capture_abandon(stream);
@@ -14,22 +14,34 @@ static void stream_destroy(void *object)
     list_remove(&stream->context_link);
     stream->destroyed = true;
     if (!stream->depth)
-        free(stream);
+        object_free(stream);
 }
 
-CUresult stream_create(struct context *context, unsigned flags, struct stream **stream)
+CUresult stream_create_inner(struct scope *scope, struct stream **stream)
 {
+    struct context *context = scope->context;
     struct stream *created = object_new(sizeof *created, OBJECT_STREAM);
     REQUIRE_MEMORY(created);
     created->context = context;
+    created->scope = scope;
     created->id = driver_new_id();
-    created->flags = flags;
+    created->flags = CU_STREAM_NON_BLOCKING;
+    created->is_inner = true;
     created->hints.synchronization = CU_SYNC_POLICY_AUTO;
     list_init(&created->jobs);
     list_append(&context->streams, &created->context_link);
     context_adopt(context, &created->object, stream_destroy);
     *stream = created;
     return CUDA_SUCCESS;
+}
+
+CUresult stream_create(struct scope *scope, unsigned flags, struct stream **stream)
+{
+    TRY(stream_create_inner(scope, stream));
+    (*stream)->flags = flags;
+    (*stream)->is_inner = false;
+    TRY(scheduler_queue_wait(*stream, scope->context->whole.gate));
+    return scheduler_queue_wait(*stream, scope->gate);
 }
 
 static struct stream *own_stream(const struct context *context)
@@ -56,14 +68,15 @@ CUresult stream_find(CUstream handle, struct stream **stream)
     if (handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) {
         *stream = object_find(handle, OBJECT_STREAM);
         REQUIRE_OR(*stream, CUDA_ERROR_INVALID_HANDLE);
-        return (*stream)->context->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+        return scope_is_live((*stream)->scope) ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
     }
-    struct context *context;
-    TRY(context_find(NULL, &context));
-    *stream = handle == CU_STREAM_LEGACY ? context->legacy_stream : own_stream(context);
+    struct scope *scope;
+    TRY(scope_find(NULL, &scope));
+    REQUIRE_OR(handle == CU_STREAM_LEGACY || !scope->green, CUDA_ERROR_INVALID_HANDLE);
+    *stream = handle == CU_STREAM_LEGACY ? scope->legacy_stream : own_stream(scope->context);
     if (*stream)
         return CUDA_SUCCESS;
-    TRY(stream_create(context, CU_STREAM_DEFAULT, stream));
+    TRY(stream_create(scope, CU_STREAM_DEFAULT, stream));
     (*stream)->thread = &this_thread;
     return CUDA_SUCCESS;
 }
@@ -71,7 +84,7 @@ CUresult stream_find(CUstream handle, struct stream **stream)
 CUresult stream_find_for_work(CUstream handle, struct stream **stream)
 {
     TRY(stream_find(handle, stream));
-    while ((*stream)->depth >= STREAM_DEPTH_MAX && !this_thread.runs_callback) {
+    while ((*stream)->depth >= stream_depth_max() && !this_thread.runs_callback) {
         scheduler_sleep();
         TRY(stream_find(handle, stream));
     }
@@ -86,15 +99,21 @@ static int clamp_priority(int priority)
     return priority > 0 ? 0 : priority;
 }
 
+CUresult stream_create_for_program(struct scope *scope, unsigned flags, int priority,
+                                   CUstream *handle)
+{
+    struct stream *stream;
+    REQUIRE(handle && !(flags & ~CU_STREAM_NON_BLOCKING));
+    TRY(stream_create(scope, flags, &stream));
+    stream->hints.priority = clamp_priority(priority);
+    *handle = (CUstream)stream;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags, int priority)
 {
     CONTEXT_CALL(context);
-    struct stream *stream;
-    REQUIRE(phStream && !(flags & ~CU_STREAM_NON_BLOCKING));
-    TRY(stream_create(context, flags, &stream));
-    stream->hints.priority = clamp_priority(priority);
-    *phStream = (CUstream)stream;
-    return CUDA_SUCCESS;
+    return stream_create_for_program(thread_scope(), flags, priority, phStream);
 }
 
 CUresult cuStreamCreate(CUstream *phStream, unsigned int Flags)
@@ -106,8 +125,8 @@ CUresult cuStreamDestroy(CUstream hStream)
 {
     DRIVER_CALL();
     struct stream *stream = object_find(hStream, OBJECT_STREAM);
-    REQUIRE_OR(stream && !stream->thread && stream != stream->context->legacy_stream,
-               CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE_OR(stream && !stream->thread && !stream_is_legacy(stream), CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE_OR(!stream->scope->has_ended, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     stream_destroy(stream);
     return CUDA_SUCCESS;
 }
@@ -130,14 +149,20 @@ STREAM_GETTER(cuStreamGetPriority, int, stream->hints.priority)
 STREAM_GETTER(cuStreamGetFlags, unsigned int, stream->flags)
 STREAM_GETTER(cuStreamGetId, unsigned long long, stream->id)
 STREAM_GETTER(cuStreamGetDevice, CUdevice, stream->context->device)
-STREAM_GETTER(cuStreamGetCtx, CUcontext, (CUcontext)stream->context)
-STREAM_GETTER(cuStreamGetGreenCtx, CUgreenCtx, NULL)
+STREAM_GETTER(cuStreamGetCtx, CUcontext, (CUcontext)stream->scope)
+STREAM_GETTER(cuStreamGetGreenCtx, CUgreenCtx, stream->scope->green)
 
 CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
+    DRIVER_CALL();
+    struct stream *stream;
+    REQUIRE(pCtx || pGreenCtx);
+    TRY(stream_find(hStream, &stream));
+    if (pCtx)
+        *pCtx = (CUcontext)stream->context;
     if (pGreenCtx)
-        TRY(cuStreamGetGreenCtx(hStream, pGreenCtx));
-    return pCtx || !pGreenCtx ? cuStreamGetCtx(hStream, pCtx) : CUDA_SUCCESS;
+        *pGreenCtx = stream->scope->green;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out)

@@ -7,15 +7,15 @@
 #include "soft/driver/queue/scheduler.h"
 
 #define STREAM_PRIORITY_GREATEST (-5)
-/* A thread that finds so many jobs in a stream waits until half have run. */
-#define STREAM_DEPTH_MAX 4096
 
 struct stream {
     struct object object;
     struct context *context;
+    struct scope *scope;
     struct list context_link;
     uint64_t id;
     unsigned flags;
+    bool is_inner;
     struct hints hints;
     const struct thread *thread; /* whose per-thread default stream it is */
 
@@ -40,7 +40,25 @@ struct stream {
     TRY(stream_find_for_work(handle, &name))
 // NOLINTEND(bugprone-macro-parentheses)
 
-CUresult stream_create(struct context *context, unsigned flags, struct stream **stream);
+/* A thread that finds so many jobs in a stream waits until half have run. */
+static inline size_t stream_depth_max(void)
+{
+    return driver.hardware.strict ? 1024 : 4096;
+}
+
+static inline bool stream_is_legacy(const struct stream *stream)
+{
+    return stream == stream->scope->legacy_stream;
+}
+
+CUresult stream_create(struct scope *scope, unsigned flags, struct stream **stream);
+/* The same, as cuStreamCreateWithPriority. */
+CUresult stream_create_for_program(struct scope *scope, unsigned flags, int priority,
+                                   CUstream *handle);
+/* For the driver's own use: it waits for nothing that it is not told to. */
+CUresult stream_create_inner(struct scope *scope, struct stream **stream);
+/* The stream is freed once it has run what it holds. */
+void stream_destroy(void *stream);
 /* Understands the null, legacy and per-thread handles. The stream's context may have failed. */
 CUresult stream_find(CUstream handle, struct stream **stream);
 /* The same, for a stream that can take more work. Waits. */
@@ -57,6 +75,7 @@ CUresult stream_run(struct stream *stream, struct work *work);
 
 /* These wait for the work that is queued now. Only the first gives the context's sticky error. */
 CUresult stream_wait(struct stream *stream);
+CUresult stream_wait_scope(struct scope *scope);
 CUresult stream_wait_context(struct context *context);
 CUresult stream_wait_everything(void);
 /* What happens when a program has synchronised: kernels' output appears, and pools shrink. */

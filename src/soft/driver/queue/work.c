@@ -6,6 +6,7 @@
 #include "soft/driver/code/output.h"
 #include "soft/driver/core/thread.h"
 #include "soft/driver/graph/capture.h"
+#include "soft/driver/memory/curtain.h"
 
 struct host_call {
     struct work work;
@@ -35,6 +36,19 @@ void work_release(struct work *work)
     if (work->type->destroy)
         work->type->destroy(work);
     free(work);
+}
+
+CUresult work_run(struct work *work, struct context *context, void *ticket)
+{
+    const struct work_type *type = work->type;
+    if (!type->observed)
+        return type->run(work, context, ticket);
+    enum toucher toucher =
+        type->node_type == CU_GRAPH_NODE_TYPE_KERNEL ? TOUCHER_KERNEL : TOUCHER_DRIVER;
+    curtain_open(toucher);
+    CUresult result = type->run(work, context, ticket);
+    curtain_close(toucher);
+    return result;
 }
 
 void work_call_back(CUhostFn function, void *argument)

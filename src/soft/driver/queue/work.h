@@ -23,7 +23,7 @@ struct work_type {
     CUresult (*run)(struct work *work, struct context *context, void *ticket);
     void (*destroy)(struct work *work);
     bool runs_after_failure;
-    /* The checker is told about it. */
+    /* It touches device memory, so the checker is told about it. */
     bool observed;
 };
 
@@ -39,6 +39,9 @@ struct work {
 void *work_new(const struct work_type *type, size_t size);
 /* Takes NULL. */
 void work_release(struct work *work);
+
+/* Calls its `run`. */
+CUresult work_run(struct work *work, struct context *context, void *ticket);
 
 static inline struct work *work_retain(struct work *work)
 {

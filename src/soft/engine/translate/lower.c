@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include <errno.h>
+
 #include "base/array.h"
 
 #define MAX_INLINING 64
@@ -106,10 +108,15 @@ static const struct lowering *lowering_for(const struct ptx_instruction *instruc
     return NULL;
 }
 
+static bool modifiers_taken(const struct builder *b)
+{
+    return (unsigned)__builtin_popcount(b->taken_modifiers) == b->instruction->modifier_count;
+}
+
 static bool all_taken(const struct builder *b)
 {
     const struct ptx_instruction *instruction = b->instruction;
-    return (unsigned)__builtin_popcount(b->taken_modifiers) == instruction->modifier_count &&
+    return modifiers_taken(b) &&
            (unsigned)__builtin_popcount(b->taken_types) == instruction->type_count &&
            (unsigned)__builtin_popcount(b->taken_operands) == instruction->operand_count &&
            (b->taken_space || instruction->space == PTX_GENERIC) &&
@@ -171,7 +178,11 @@ static void lower_instruction(struct builder *b, const struct ptx_instruction *i
         EMIT(b, .run = op_branch, .mode.bits = flip, .label = skip,
              .ins = {read_operand(b, &guard, PTX_PRED)});
     }
+    bool was_sound = !b->status;
     lowering->lower(b, lowering->variant);
+    /* Operands that look wrong may be right for a form of the instruction that we lack. */
+    if (b->status == -EINVAL && was_sound && !modifiers_taken(b))
+        b->status = 0;
     if (!all_taken(b))
         unsupported(b);
     if (instruction->guard)

@@ -3,9 +3,10 @@
 
 #define CALL_PARAM_ALIGNMENT 16
 
+/* As in ptxas, an external array that has a size, and that nothing defines, is static. */
 static bool is_dynamic(const struct ptx_variable *variable)
 {
-    return variable->linkage == PTX_EXTERN;
+    return variable->linkage == PTX_EXTERN && !variable->size;
 }
 
 static const struct symbol *scoped_symbol(const struct builder *b,

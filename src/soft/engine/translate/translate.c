@@ -130,6 +130,9 @@ static int translate_all(struct translation *translation, const struct exec_kern
     int status = 0;
     for (size_t i = 0; i < translation->pending_count && !status; i++)
         status = translate_function(translation, translation->pending[i]);
+    for (size_t i = 1; i < translation->pending_count; i++)
+        program->callee_bytes =
+            max_u64(program->callee_bytes, translation->pending[i].function->declared_local_bytes);
     if (!status && translation->calls_indirectly)
         status = translate_the_rest(translation);
     program->dynamic_shared_offset =
