@@ -50,11 +50,16 @@ carry: all
 	$(call build,build,,tests)
 	@scripts/carry
 
-# A tree that was built elsewhere is run as it is.
+# A tree that was built elsewhere is run as it is. These three come from the command line only, since
+# other tools use such names in the environment.
+test-gpu: DEVICE = native
+test-gpu: PARTS =
+test-gpu: LOGS = build/test-gpu
 test-gpu:
-	@test -x build/bin/kerf -a -z "$(built_here)" || \
-		{ $(MAKE) --no-print-directory all && scripts/test-gpu --probe && $(MAKE) --no-print-directory carry; }
-	@scripts/test-gpu
+	@test -x build/carried/bin/kerf -a -z "$(built_here)" || \
+		{ $(MAKE) --no-print-directory all && scripts/test-gpu --probe '$(DEVICE)' && \
+		$(MAKE) --no-print-directory carry; }
+	@scripts/test-gpu --parts '$(PARTS)' --only '$(ONLY)' --logs '$(LOGS)' '$(DEVICE)'
 
 install: all
 	DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'

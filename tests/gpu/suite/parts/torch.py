@@ -1,0 +1,73 @@
+"""Whichever PyTorch the machine has, in each mode, with its time against a bare run."""
+
+import functools
+import importlib.util
+import os
+import re
+import subprocess
+import sys
+
+from suite.host import ROOT, environment
+from suite.rig import Rig, Word
+from suite.rows import MODES, expect, row
+
+CASES = ROOT / "tests/gpu/programs/torch_work.py"
+DESCRIBE = (
+    "import torch; print(torch.__version__, torch.version.cuda and torch._C._cuda_getArchFlags())"
+)
+
+
+@functools.cache
+def installed() -> tuple[str, str]:
+    """A Python that has PyTorch, and that PyTorch's version and architectures."""
+    own = sys.executable if importlib.util.find_spec("torch") else None
+    conda = ROOT / "build/deps/frameworks/torch/bin/python"
+    python = os.environ.get("TEST_TORCH_PYTHON") or own or (str(conda) if conda.exists() else "")
+    if not python:
+        return "", ""
+    command = [python, "-c", DESCRIBE]
+    result = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=90)
+    expect(result.returncode == 0, f"{python} cannot import torch\n{result.stderr}")
+    return python, result.stdout.strip()
+
+
+def prepare(rig: Rig, mode: str) -> list[Word]:
+    """The command for a case in this mode, less the case's name."""
+    python, build = installed()
+    rig.needs("_" in build, "PyTorch for CUDA, in python3 or in TEST_TORCH_PYTHON")
+    if not rig.host.has_gpu:
+        ptx = re.findall(r"compute_(\d+)(\d)\b", build)
+        rig.needs(ptx, "a GPU: this PyTorch holds no PTX")
+        rig.needs_cublas()
+        rig.env["KERF_SOFT_CAPABILITY"] = ".".join(ptx[-1])
+    # A worker needs cuBLAS on its path. PyTorch must keep the build of it that it came with.
+    start = rig.under(mode)
+    rig.env["LD_LIBRARY_PATH"] = rig.host.library_path(nvidia=False)
+    sizes = "large" if rig.host.has_gpu else "small"
+    return [*start, python, "-B", CASES, sizes, "cudnn" if has_cudnn(rig, mode) else "no-cudnn"]
+
+
+def has_cudnn(rig: Rig, mode: str) -> bool:
+    return rig.host.has_gpu and mode != "server"
+
+
+@row("{case}/{mode}", 100, case=("training", "graph", "attention", "convolution"), mode=MODES)
+def works(rig: Rig, case: str, mode: str) -> str:
+    if case == "convolution":
+        rig.needs(has_cudnn(rig, mode), "cuDNN, which works only on NVIDIA's own driver")
+    took = float(rig.run(*prepare(rig, mode), case).says(r"([\d.]+) ms a step")[1])
+    rig.host.figures[f"torch/{case}/{mode}"] = took
+    bare = rig.host.figures.get(f"torch/{case}/bare")
+    if mode == "bare" or not bare:
+        return f"{took:.2f} ms a step, in PyTorch {installed()[1].split()[0]}"
+    return f"{took:.2f} ms a step: {took / bare:.2f} times bare"
+
+
+@row(
+    "quota/{allocator}",
+    60,
+    allocator=("backend:native", "expandable_segments:True", "backend:cudaMallocAsync"),
+)
+def runs_into_the_quota(rig: Rig, allocator: str) -> None:
+    rig.env |= {"PYTORCH_ALLOC_CONF": allocator, "PYTORCH_CUDA_ALLOC_CONF": allocator}
+    rig.run(*prepare(rig, "limited"), "quota")
