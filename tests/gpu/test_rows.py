@@ -32,6 +32,7 @@ def shell(script, seconds=60):
     [
         (shell("echo 5 ms"), "passed", "5 ms"),
         (shell("echo it broke >&2; exit 3"), "FAILED", "exit status 3: it broke"),
+        (shell("echo 'a.Error: x'; echo Try; false"), "FAILED", "exit status 1: a.Error: x"),
         (shell("kill -KILL $$"), "FAILED", "exit status -9: "),
         (shell("echo needs a unicorn; echo bye >&2; exit 77"), "skipped", "needs a unicorn"),
         (Row("", 60, lambda rig: rig.needs_gpu("why"), {}), "skipped", "needs a GPU: why"),

@@ -48,7 +48,10 @@ class Process:
         return self.files[1].read_text(errors="replace")
 
     def last_words(self) -> str:
-        return (self.stderr.strip() or self.stdout.strip()).rpartition("\n")[2]
+        """Its last line; or that of a Python exception, which advice may follow."""
+        said = self.stderr.strip() or self.stdout.strip()
+        raised: list[str] = re.findall(r"^[\w.]+Error: .*", said, re.MULTILINE)
+        return raised[-1] if raised else said.rpartition("\n")[2]
 
     def has_ended(self) -> bool:
         """It is not reaped, so its id still names its group and no other when `end` comes."""
