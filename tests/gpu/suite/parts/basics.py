@@ -77,7 +77,6 @@ def nvidias_cublas(rig: Rig, mode: str) -> None:
 def forwarded_cublas(rig: Rig) -> None:
     """Ours in the client, and whichever the worker finds: on a GPU, NVIDIA's."""
     program = routines(rig)
-    rig.env["KERF_FORWARD_BLAS"] = "1"
     rig.run(*rig.under("server"), program)
 
 
