@@ -137,6 +137,13 @@ struct exec_signature {
 
 const struct exec_signature *exec_kernel_signature(const struct exec_kernel *kernel);
 
+/* What a kernel may ask of the driver. */
+enum exec_service {
+    EXEC_SERVICE_PRINTF = 1,
+    EXEC_SERVICE_HEAP = 2,
+    EXEC_SERVICE_LAUNCH = 4,
+};
+
 /* What only the body tells. */
 struct exec_resources {
     uint32_t shared_bytes; /* static */
@@ -144,6 +151,7 @@ struct exec_resources {
     uint32_t stack_bytes;  /* that frame, and the largest of a function that it names */
     uint32_t const_bytes;  /* of the module */
     uint32_t registers;    /* an estimate that never keeps a permitted block size from running */
+    unsigned services;     /* those that it can reach */
     bool calls_supplied;   /* whether it can reach a function of supplied.h */
 };
 
@@ -215,6 +223,8 @@ struct exec_launch {
     /* See api/observer.h. Unless NULL, a second, slower translation of the kernel runs. */
     const struct observer *observer;
     void *ticket; /* for the observer's launch_begin */
+    /* Shared memory after the block's own that a kernel may touch, unless it is observed. */
+    uint32_t spare_shared_bytes;
 };
 
 /* Threads that help with launches. They start on first need, with all signals blocked. */

@@ -46,6 +46,7 @@ int exec_kernel_prepare(struct exec_kernel *kernel, struct exec_resources *resou
                                EXEC_MAX_LOCAL_BYTES),
         .const_bytes = min_u64(kernel->module->const_bytes, UINT32_MAX),
         .registers = most ? min_u64(most, REPORTED_REGISTERS) : REPORTED_REGISTERS,
+        .services = program->services,
         .calls_supplied = program->calls_supplied,
     };
     return 0;

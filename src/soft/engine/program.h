@@ -142,6 +142,7 @@ struct program {
     uint32_t shared_bytes;
     uint32_t dynamic_shared_offset;
     uint32_t callee_bytes; /* the most local memory that a function which it names declares */
+    unsigned services;
     bool uses_reserved_shared;
     bool calls_supplied;
     bool polls; /* whether it may wait for other blocks */

@@ -52,8 +52,10 @@ size_t block_footprint(const struct block *block)
 static bool set_up(struct block *block, struct run *run)
 {
     const struct function *kernel = run->program->kernel;
-    uint32_t reachable = align_up(run->shared_bytes,
-                                  run->launch->observer ? OBSERVED_SHARED_UNIT : EXEC_SHARED_UNIT);
+    uint32_t reachable =
+        run->launch->observer
+            ? align_up(run->shared_bytes, OBSERVED_SHARED_UNIT)
+            : align_up(run->shared_bytes + run->launch->spare_shared_bytes, EXEC_SHARED_UNIT);
     if (!buffer_reserve(&block->registers, (size_t)kernel->register_bytes * run->warp_count) ||
         !buffer_reserve(&block->shared, reachable + SHARED_PADDING))
         return false;

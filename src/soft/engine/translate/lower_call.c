@@ -7,12 +7,13 @@ static const struct builtin {
     op_handler *run;
     const char *params;
     enum width result;
+    unsigned service;
 } builtins[] = {
-    {"vprintf", op_printf, "ww", WIDTH_NARROW},
-    {"__assertfail", op_assert, "wwnww", WIDTH_NONE},
-    {"malloc", op_malloc, "w", WIDTH_WIDE},
-    {"__nv_aligned_device_malloc", op_malloc, "ww", WIDTH_WIDE},
-    {"free", op_free, "w", WIDTH_NONE},
+    {"vprintf", op_printf, "ww", WIDTH_NARROW, EXEC_SERVICE_PRINTF},
+    {"__assertfail", op_assert, "wwnww", WIDTH_NONE, 0},
+    {"malloc", op_malloc, "w", WIDTH_WIDE, EXEC_SERVICE_HEAP},
+    {"__nv_aligned_device_malloc", op_malloc, "ww", WIDTH_WIDE, EXEC_SERVICE_HEAP},
+    {"free", op_free, "w", WIDTH_NONE, EXEC_SERVICE_HEAP},
 };
 
 static struct transfer word_transfer(enum width width)
@@ -124,6 +125,7 @@ static void call_builtin(struct builder *b, const struct symbol *symbol, const s
         invalid(b, "'%s' is called with the wrong signature", builtin->name);
         return;
     }
+    b->translation->program->services |= builtin->service;
     struct emission emission = {.run = builtin->run};
     for (uint32_t i = 0; i < call->param_count; i++)
         emission.ins[i] = load_word(b, call->actuals[i].offset,
@@ -145,6 +147,8 @@ static void call_supplied(struct builder *b, const struct symbol *symbol, struct
         return;
     }
     b->translation->program->calls_supplied = true;
+    if (strstr(supplied->name, "LaunchDevice"))
+        b->translation->program->services |= EXEC_SERVICE_LAUNCH;
     EMIT(b, .run = op_supplied, .with.data = call);
 }
 
