@@ -27,13 +27,3 @@ CUresult arguments_copy_extra(void **extra, void *arguments, size_t size)
         memcpy(arguments, packed.bytes, size);
     return CUDA_SUCCESS;
 }
-
-bool arguments_suit_link_input(unsigned count, const CUjit_option *options, void *const *values)
-{
-    for (unsigned i = 0; i < count; i++)
-        if (!options || !values || options[i] == CU_JIT_WALL_TIME ||
-            options[i] == CU_JIT_INFO_LOG_BUFFER || options[i] == CU_JIT_ERROR_LOG_BUFFER ||
-            options[i] == CU_JIT_TARGET_FROM_CUCONTEXT || options[i] == CU_JIT_TARGET)
-            return false;
-    return true;
-}

@@ -19,7 +19,4 @@ bool arguments_in_extra(void **extra, struct packed_arguments *packed);
  */
 CUresult arguments_copy_extra(void **extra, void *arguments, size_t size);
 
-/* Whether cuLinkAddData takes these options: only those of the compiler. */
-bool arguments_suit_link_input(unsigned count, const CUjit_option *options, void *const *values);
-
 #endif

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/diag.h"
 #include "cuda/image/elf.h"
 #include "cuda/image/fatbin.h"
 
@@ -20,6 +21,7 @@ struct wrapper {
 };
 
 #define WRAPPER_LINKED 2
+#define LTO_IR_MAGIC 0x7f4e43ed
 
 int image_fail(struct image_error *error, int code, const char *format, ...)
 {
@@ -130,6 +132,18 @@ const void *const *image_linked_parts(const void *pointer)
     if (!pointer || !starts_with(pointer, FATBIN_WRAPPER_MAGIC))
         return NULL;
     return wrapper->version == WRAPPER_LINKED ? wrapper->linked_parts : NULL;
+}
+
+bool image_replace_unlinked(const void **pointer)
+{
+    if (starts_with(*pointer, LTO_IR_MAGIC))
+        diag("a library of LTO-IR has no kernels; link it with nvJitLink, and load the result");
+    else if (!*(const char *)*pointer)
+        diag("a library's image is empty, so it has no kernels");
+    else
+        return false;
+    *pointer = ".version 7.0\n.target sm_70\n.address_size 64\n";
+    return true;
 }
 
 int image_validate(struct image image, struct image_error *error)

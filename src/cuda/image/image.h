@@ -48,6 +48,12 @@ int image_measure(const void *pointer, struct image *image, struct image_error *
  */
 const void *const *image_linked_parts(const void *pointer);
 
+/*
+ * CUDA makes a library of LTO-IR or of an empty text, and finds no kernel in it. Where `*pointer`
+ * leads to either, this says so on stderr, points it at PTX that defines nothing, and returns true.
+ */
+bool image_replace_unlinked(const void **pointer);
+
 struct image_ptx {
     char *text;            /* ends in a NUL; the caller frees it */
     size_t length;         /* without the NUL */

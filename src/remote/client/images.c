@@ -11,58 +11,27 @@
 
 static pthread_mutex_t staging = PTHREAD_MUTEX_INITIALIZER;
 
-/* There is never an information log, and the time is not measured. */
-static void clear_unused_results(unsigned count, const CUjit_option *options, void **values)
-{
-    char *info = NULL;
-    size_t capacity = 0;
-    for (unsigned i = 0; i < count; i++) {
-        if (options[i] == CU_JIT_INFO_LOG_BUFFER)
-            info = values[i];
-        if (options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES)
-            capacity = (unsigned)(size_t)values[i];
-        if (options[i] == CU_JIT_WALL_TIME)
-            values[i] = NULL;
-    }
-    if (info && capacity)
-        *info = '\0';
-}
-
-CUresult images_read_options(struct jit *jit, unsigned count, const CUjit_option *options,
-                             void **values)
+CUresult images_read_options(struct jit *jit, enum jit_use use, unsigned count,
+                             const CUjit_option *options, void **values)
 {
     *jit = (struct jit){0};
-    if (count > JIT_OPTIONS_MAX || (count && (!options || !values)))
-        return CUDA_ERROR_INVALID_VALUE;
-    for (unsigned i = 0; i < count; i++) {
-        uint32_t number = (uint32_t)(size_t)values[i];
-        if ((unsigned)options[i] >= CU_JIT_NUM_OPTIONS)
-            return CUDA_ERROR_INVALID_VALUE;
-        if (options[i] == CU_JIT_GLOBAL_SYMBOL_COUNT && number)
-            return api_unsupported("binding device symbols to host addresses, on a server");
+    CUresult result = count > JIT_OPTIONS_MAX
+                          ? CUDA_ERROR_INVALID_VALUE
+                          : jit_log_open(use, count, options, values, &jit->log);
+    if (result == CUDA_ERROR_NOT_SUPPORTED)
+        return api_unsupported("binding device symbols to host addresses, on a server");
+    for (unsigned i = 0; !result && i < count; i++) {
         if (kernel_option_is_number(options[i]))
-            jit->numbers[jit->count++] = (struct jit_option){options[i], number};
-        if (options[i] == CU_JIT_ERROR_LOG_BUFFER)
-            jit->log = values[i];
-        if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) {
-            jit->log_capacity = number;
-            jit->log_size = &values[i];
-        }
+            jit->numbers[jit->count++] =
+                (struct jit_option){options[i], (uint32_t)(size_t)values[i]};
     }
-    clear_unused_results(count, options, values);
-    return CUDA_SUCCESS;
+    return result;
 }
 
-void images_report(const struct jit *jit, struct blob log)
+void images_report(const struct jit *jit, struct blob log, uint64_t start_ns)
 {
-    if (jit->log && jit->log_capacity) {
-        size_t size = min_u64(log.size, jit->log_capacity - 1);
-        if (size)
-            memcpy(jit->log, log.bytes, size);
-        jit->log[size] = '\0';
-        if (jit->log_size)
-            *jit->log_size = (void *)size;
-    }
+    jit_log_write(&jit->log, log.bytes, log.size);
+    jit_log_add_time(&jit->log, start_ns);
     free((void *)log.bytes);
 }
 

@@ -2,6 +2,7 @@
 #ifndef KERF_REMOTE_CLIENT_IMAGES_H
 #define KERF_REMOTE_CLIENT_IMAGES_H
 
+#include "cuda/options.h"
 #include "remote/client/client.h"
 
 #define JIT_OPTIONS_MAX 32
@@ -10,15 +11,13 @@
 struct jit {
     uint32_t count;
     struct jit_option numbers[JIT_OPTIONS_MAX];
-    char *log;
-    size_t log_capacity;
-    void **log_size;
+    struct jit_log log;
 };
 
-CUresult images_read_options(struct jit *jit, unsigned count, const CUjit_option *options,
-                             void **values);
-/* Gives the program the log of a request, and frees it. */
-void images_report(const struct jit *jit, struct blob log);
+CUresult images_read_options(struct jit *jit, enum jit_use use, unsigned count,
+                             const CUjit_option *options, void **values);
+/* Gives the program the log and the time of a request that began at `start_ns`. Frees the log. */
+void images_report(const struct jit *jit, struct blob log, uint64_t start_ns);
 
 /* The bytes of the image at a bare pointer. Free `*owned` after use. */
 CUresult images_measure(const void *pointer, struct blob *image, void **owned);

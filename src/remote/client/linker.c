@@ -1,7 +1,7 @@
 /* The linker, which runs on the server. */
 #include <stdlib.h>
 
-#include "cuda/arguments.h"
+#include "base/clock.h"
 #include "remote/client/call.h"
 #include "remote/client/images.h"
 
@@ -29,7 +29,7 @@ CUresult cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options, void **
 {
     CLIENT_REQUIRE(stateOut);
     struct jit jit;
-    CUresult result = images_read_options(&jit, numOptions, options, optionValues);
+    CUresult result = images_read_options(&jit, JIT_FOR_LINK, numOptions, options, optionValues);
     if (!result)
         result = send_remote_create_link(NULL, stateOut, jit.count, jit.numbers);
     if (result)
@@ -37,10 +37,7 @@ CUresult cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options, void **
     struct client_linker *linker = linker_of(*stateOut, 0, NULL);
     if (!linker)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    /* Programs keep their log for as long as the link, but seldom their list of options. */
-    jit.log_size = NULL;
     linker->jit = jit;
-    images_report(&jit, (struct blob){0});
     return CUDA_SUCCESS;
 }
 
@@ -48,16 +45,18 @@ CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, si
                           const char *name, unsigned int numOptions, CUjit_option *options,
                           void **optionValues)
 {
-    CLIENT_REQUIRE(data && size && arguments_suit_link_input(numOptions, options, optionValues));
+    CLIENT_REQUIRE(data && size);
     int server;
     struct jit jit;
     const struct client_linker *linker = linker_of(state, 0, &server);
     if (!linker)
         return CUDA_ERROR_INVALID_HANDLE;
     struct blob image = {data, size}, log = {0};
-    CUresult result = images_read_options(&jit, numOptions, options, optionValues);
+    CUresult result =
+        images_read_options(&jit, JIT_FOR_LINK_INPUT, numOptions, options, optionValues);
     if (result)
         return result;
+    uint64_t start_ns = clock_now_ns();
     name = name ? name : "";
     result = images_stage(server, &image);
     if (!result && jit.count)
@@ -66,7 +65,7 @@ CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, si
     else if (!result)
         result = send_remote_add_to_link(NULL, state, type, name, image, &log);
     images_sent();
-    images_report(&linker->jit, log);
+    images_report(&linker->jit, log, start_ns);
     return result;
 }
 
@@ -104,9 +103,10 @@ CUresult cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)
     CLIENT_REQUIRE(cubinOut);
     size_t size = 0;
     struct blob log = {0};
+    uint64_t start_ns = clock_now_ns();
     CUresult result = send_remote_complete_link(NULL, state, &size, &log);
     struct client_linker *linker = size <= LOAD_IMAGE_MAX ? linker_of(state, size + 1, NULL) : NULL;
-    images_report(linker ? &linker->jit : &(struct jit){0}, log);
+    images_report(linker ? &linker->jit : &(struct jit){0}, log, start_ns);
     if (result || !linker)
         return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
     linker->output[size] = '\0';

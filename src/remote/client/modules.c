@@ -1,6 +1,9 @@
 /* Modules, libraries and their variables. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/clock.h"
+#include "cuda/image/image.h"
 #include "remote/client/call.h"
 #include "remote/client/functions.h"
 #include "remote/client/images.h"
@@ -11,6 +14,7 @@ static CUresult load_on(struct route route, enum object_kind kind, struct blob i
                         const struct jit *jit, uint64_t *id)
 {
     struct blob kernels = {0}, log = {0};
+    uint64_t start_ns = clock_now_ns();
     CUresult result = images_stage(route.server, &image);
     if (!result) {
         result = kind == KIND_MODULE
@@ -23,7 +27,7 @@ static CUresult load_on(struct route route, enum object_kind kind, struct blob i
     if (!result && !route.handle)
         functions_set_list(*id, kernels);
     free((void *)kernels.bytes);
-    images_report(jit, log);
+    images_report(jit, log, start_ns);
     return result;
 }
 
@@ -71,14 +75,16 @@ static CUresult load_from(struct load_request request, void *handle)
     struct jit jit;
     struct blob image = {0};
     void *owned = NULL;
-    CUresult result =
-        images_read_options(&jit, request.option_count, request.options, request.values);
+    CUresult result = images_read_options(&jit, JIT_FOR_LOAD, request.option_count, request.options,
+                                          request.values);
     if (!result && request.path) {
         result = images_read_file(request.path, &image);
-        owned = (void *)image.bytes;
-    } else if (!result) {
-        result = images_measure(request.image, &image, &owned);
+        request.image = owned = (void *)image.bytes;
     }
+    if (!result && request.kind == KIND_LIBRARY && image_replace_unlinked(&request.image))
+        image = (struct blob){request.image, strlen(request.image) + 1};
+    else if (!result && !request.path)
+        result = images_measure(request.image, &image, &owned);
     if (!result)
         result = load(request.kind, image, &jit, handle);
     free(owned);
@@ -102,15 +108,25 @@ CUresult cuModuleLoad(CUmodule *module, const char *fname)
     return load_from((struct load_request){.kind = KIND_MODULE, .path = fname}, module);
 }
 
-/* A library's own options say only what the client's memory holds, which is nothing to a server. */
+/* A server has its own copy of the image, whether or not the program keeps it. */
+static CUresult load_library(struct load_request request, unsigned count,
+                             const CUlibraryOption *options, void **values, CUlibrary *library)
+{
+    CLIENT_REQUIRE(true);
+    CUresult result = library_options_read(count, options, values, request.path, &(bool){0});
+    if (result == CUDA_ERROR_NOT_SUPPORTED)
+        return api_unsupported("a library's table of host functions");
+    return result ? result : load_from(request, library);
+}
+
 CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions,
                            void **jitOptionsValues, unsigned int numJitOptions,
                            CUlibraryOption *libraryOptions, void **libraryOptionValues,
                            unsigned int numLibraryOptions)
 {
-    return load_from((struct load_request){KIND_LIBRARY, code, NULL, numJitOptions, jitOptions,
-                                           jitOptionsValues},
-                     library);
+    return load_library((struct load_request){KIND_LIBRARY, code, NULL, numJitOptions, jitOptions,
+                                              jitOptionsValues},
+                        numLibraryOptions, libraryOptions, libraryOptionValues, library);
 }
 
 CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *fileName, CUjit_option *jitOptions,
@@ -118,9 +134,9 @@ CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *fileName, CUjit_o
                                CUlibraryOption *libraryOptions, void **libraryOptionValues,
                                unsigned int numLibraryOptions)
 {
-    return load_from((struct load_request){KIND_LIBRARY, NULL, fileName, numJitOptions, jitOptions,
-                                           jitOptionsValues},
-                     library);
+    return load_library((struct load_request){KIND_LIBRARY, NULL, fileName, numJitOptions,
+                                              jitOptions, jitOptionsValues},
+                        numLibraryOptions, libraryOptions, libraryOptionValues, library);
 }
 
 CUresult cuLibraryUnload(CUlibrary library)

@@ -122,6 +122,8 @@ static CUresult load(CUlibrary *handle, const void *code, size_t size, bool copy
     DRIVER_CALL();
     struct library *library;
     REQUIRE(handle && code);
+    if (image_replace_unlinked(&code))
+        size = 0;
     TRY(library_create(code, size, copy, log, &library));
     CUresult result = library_loading_is_eager() ? library_scan(library, log) : CUDA_SUCCESS;
     if (result == CUDA_SUCCESS && !object_publish(&library->object, OBJECT_LIBRARY))
@@ -133,18 +135,24 @@ static CUresult load(CUlibrary *handle, const void *code, size_t size, bool copy
     return result;
 }
 
+static CUresult read_options(unsigned count, const CUlibraryOption *options, void **values,
+                             bool is_file, bool *is_preserved)
+{
+    CUresult result = library_options_read(count, options, values, is_file, is_preserved);
+    return result == CUDA_ERROR_NOT_SUPPORTED ? unsupported("a library's table of host functions")
+                                              : result;
+}
+
 CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions,
                            void **jitOptionsValues, unsigned int numJitOptions,
                            CUlibraryOption *libraryOptions, void **libraryOptionValues,
                            unsigned int numLibraryOptions)
 {
     struct jit_log log;
-    bool preserved = false;
+    bool preserved;
     REQUIRE_READY();
-    REQUIRE(libraryOptions || !numLibraryOptions);
-    for (unsigned i = 0; i < numLibraryOptions; i++)
-        preserved |= libraryOptions[i] == CU_LIBRARY_BINARY_IS_PRESERVED;
-    TRY(jit_log_open(numJitOptions, jitOptions, jitOptionsValues, &log));
+    TRY(read_options(numLibraryOptions, libraryOptions, libraryOptionValues, false, &preserved));
+    TRY(source_read_options(JIT_FOR_LOAD, numJitOptions, jitOptions, jitOptionsValues, &log));
     return load(library, code, 0, !preserved, &log);
 }
 
@@ -157,7 +165,8 @@ CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *fileName, CUjit_o
     char *bytes;
     size_t size;
     REQUIRE_READY();
-    TRY(jit_log_open(numJitOptions, jitOptions, jitOptionsValues, &log));
+    TRY(read_options(numLibraryOptions, libraryOptions, libraryOptionValues, true, &(bool){0}));
+    TRY(source_read_options(JIT_FOR_LOAD, numJitOptions, jitOptions, jitOptionsValues, &log));
     TRY(source_read_file(fileName, &bytes, &size));
     CUresult result = load(library, bytes, size, true, &log);
     free(bytes);

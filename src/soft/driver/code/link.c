@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "cuda/arguments.h"
 #include "cuda/image/archive.h"
 #include "soft/driver/code/source.h"
 #include "soft/driver/core/context.h"
@@ -61,8 +60,8 @@ CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_
     REQUIRE_OR(linker, CUDA_ERROR_INVALID_HANDLE);
     REQUIRE(data && size && type < CU_JIT_NUM_INPUT_TYPES);
     /* They only tune a GPU's compiler, so it is enough to check them. */
-    REQUIRE(arguments_suit_link_input(numOptions, options, optionValues));
-    TRY(jit_log_open(numOptions, options, optionValues, &(struct jit_log){0}));
+    TRY(source_read_options(JIT_FOR_LINK_INPUT, numOptions, options, optionValues,
+                            &(struct jit_log){0}));
     if (type == CU_JIT_INPUT_NVVM)
         return unsupported("linking NVVM code");
     struct image_error error;
@@ -92,7 +91,7 @@ CUresult cuLinkCreate(unsigned int numOptions, CUjit_option *options, void **opt
     DRIVER_CALL();
     struct jit_log log;
     REQUIRE(stateOut);
-    TRY(jit_log_open(numOptions, options, optionValues, &log));
+    TRY(source_read_options(JIT_FOR_LINK, numOptions, options, optionValues, &log));
     struct linker *linker = object_new(sizeof *linker, OBJECT_LINKER);
     REQUIRE_MEMORY(linker);
     linker->log = log;

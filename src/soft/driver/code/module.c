@@ -186,7 +186,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int nu
 {
     struct jit_log log;
     REQUIRE_READY();
-    TRY(jit_log_open(numOptions, options, optionValues, &log));
+    TRY(source_read_options(JIT_FOR_LOAD, numOptions, options, optionValues, &log));
     return load_module(module, image, 0, &log);
 }
 
@@ -256,6 +256,8 @@ CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunct
     for (size_t i = 0; i < min_u64(numFunctions, exec_module_kernel_count(module->program)); i++) {
         struct function *function;
         TRY(module_function(module, i, &function));
+        if (library_loading_is_eager())
+            function_prepare(function);
         functions[i] = (CUfunction)function;
     }
     return CUDA_SUCCESS;

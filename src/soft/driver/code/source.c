@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/diag.h"
 #include "cuda/ptx/survey.h"
 #include "soft/driver/nested/runtime.h"
@@ -17,50 +18,19 @@ struct units {
     size_t count, capacity;
 };
 
-CUresult jit_log_open(unsigned count, const CUjit_option *options, void **values,
-                      struct jit_log *log)
+CUresult source_read_options(enum jit_use use, unsigned count, const CUjit_option *options,
+                             void **values, struct jit_log *log)
 {
-    char *info = NULL;
-    size_t info_capacity = 0;
-    *log = (struct jit_log){0};
-    REQUIRE(!count || (options && values));
-    for (unsigned i = 0; i < count; i++) {
-        switch (options[i]) {
-        case CU_JIT_ERROR_LOG_BUFFER:
-            log->buffer = values[i];
-            break;
-        case CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES:
-            log->capacity = (unsigned)(uintptr_t)values[i];
-            log->length = &values[i];
-            break;
-        case CU_JIT_INFO_LOG_BUFFER:
-            info = values[i];
-            break;
-        case CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES:
-            info_capacity = (unsigned)(uintptr_t)values[i];
-            break;
-        case CU_JIT_GLOBAL_SYMBOL_COUNT:
-            if (values[i])
-                return unsupported("CU_JIT_GLOBAL_SYMBOL_ADDRESSES");
-            break;
-        default:
-            REQUIRE(options[i] < CU_JIT_NUM_OPTIONS);
-        }
-    }
-    if (info && info_capacity)
-        *info = 0;
-    if (log->buffer && log->capacity)
-        *log->buffer = 0;
-    return CUDA_SUCCESS;
+    CUresult result = jit_log_open(use, count, options, values, log);
+    return result == CUDA_ERROR_NOT_SUPPORTED ? unsupported("CU_JIT_GLOBAL_SYMBOL_ADDRESSES")
+                                              : result;
 }
 
 CUresult jit_log_fail(const struct jit_log *log, CUresult result, const char *why)
 {
     diag("cannot load device code: %s", why);
-    if (log && log->buffer && log->capacity) {
-        snprintf(log->buffer, log->capacity, "%s", why);
-        *log->length = (void *)strlen(log->buffer);
-    }
+    if (log)
+        jit_log_write(log, why, strlen(why));
     return result;
 }
 
@@ -165,7 +135,10 @@ CUresult source_compile(const struct image *images, size_t count, const struct j
     struct units units = {0};
     struct image_ptx *texts = calloc(count, sizeof *texts);
     REQUIRE_MEMORY(texts);
+    uint64_t start_ns = clock_now_ns();
     CUresult result = compile(images, count, texts, &units, log, program);
+    if (log)
+        jit_log_add_time(log, start_ns);
     if (result != CUDA_SUCCESS)
         *program = NULL;
     for (size_t i = 0; i < count; i++)

@@ -3,19 +3,13 @@
 #define KERF_SOFT_DRIVER_CODE_SOURCE_H
 
 #include "cuda/image/image.h"
+#include "cuda/options.h"
 #include "soft/driver/core/driver.h"
 #include "soft/engine/exec.h"
 
-/* The program's buffer for errors, from its JIT options. All zero is none. */
-struct jit_log {
-    char *buffer;
-    size_t capacity;
-    void **length; /* where the options take the length of the text */
-};
-
-/* Reads the options that we honour, and fills in those that are outputs. */
-CUresult jit_log_open(unsigned count, const CUjit_option *options, void **values,
-                      struct jit_log *log);
+/* As jit_log_open, with a message for what is not supported. */
+CUresult source_read_options(enum jit_use use, unsigned count, const CUjit_option *options,
+                             void **values, struct jit_log *log);
 /* Says on stderr and in the log, which may be NULL, why code cannot be loaded. Returns `result`. */
 CUresult jit_log_fail(const struct jit_log *log, CUresult result, const char *why);
 /* The same for a failure of the image readers or of the engine, with the code that fits it. */
