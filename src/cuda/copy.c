@@ -1,5 +1,6 @@
 #include "cuda/copy.h"
 
+#include <limits.h>
 #include <string.h>
 
 static struct place located(struct place place, const void *host, CUdeviceptr device, CUarray array)
@@ -37,6 +38,14 @@ static bool lacks_pitch(const struct place *place)
     return !place->pitch && place->type != CU_MEMORYTYPE_ARRAY;
 }
 
+/* CU_DEVICE_ATTRIBUTE_MAX_PITCH is the same on every device. One row has no use for its pitch. */
+static bool exceeds_pitch(const struct copy *copy)
+{
+    return (copy->extent.height > 1 || copy->extent.depth > 1) &&
+           ((!copy->target.array && copy->target.pitch > INT_MAX) ||
+            (!copy->source.array && copy->source.pitch > INT_MAX));
+}
+
 struct copy copy_of_2d(const CUDA_MEMCPY2D *given)
 {
     if (!given)
@@ -45,8 +54,9 @@ struct copy copy_of_2d(const CUDA_MEMCPY2D *given)
                         .source = PLACE_OF(given, src, .z = 0),
                         .extent = {given->WidthInBytes, given->Height, 1}};
     /* Only the three-dimensional calls let several rows do without a pitch. */
-    copy.malformed = given->WidthInBytes && given->Height > 1 &&
-                     (lacks_pitch(&copy.target) || lacks_pitch(&copy.source));
+    copy.malformed =
+        given->WidthInBytes && given->Height > 1 &&
+        (lacks_pitch(&copy.target) || lacks_pitch(&copy.source) || exceeds_pitch(&copy));
     close_gaps(&copy.target, copy.extent);
     close_gaps(&copy.source, copy.extent);
     return copy;
@@ -56,10 +66,12 @@ struct copy copy_of_3d(const CUDA_MEMCPY3D *given)
 {
     if (!given)
         return (struct copy){.malformed = true};
-    struct copy copy = {.target = PLACE_OF(given, dst, .z = given->dstZ, .rows = given->dstHeight),
-                        .source = PLACE_OF(given, src, .z = given->srcZ, .rows = given->srcHeight),
-                        .extent = {given->WidthInBytes, given->Height, given->Depth},
-                        .malformed = given->srcLOD || given->dstLOD};
+    struct copy copy = {
+        .target = PLACE_OF(given, dst, .z = given->dstZ, .rows = given->dstHeight),
+        .source = PLACE_OF(given, src, .z = given->srcZ, .rows = given->srcHeight),
+        .extent = {given->WidthInBytes, given->Height, given->Depth},
+    };
+    copy.malformed = given->srcLOD || given->dstLOD || exceeds_pitch(&copy);
     close_gaps(&copy.target, copy.extent);
     close_gaps(&copy.source, copy.extent);
     return copy;
@@ -74,6 +86,15 @@ struct copy copy_of_peer(const CUDA_MEMCPY3D_PEER *given)
         return (struct copy){.malformed = true};
     memcpy(&plain, given, sizeof plain);
     return copy_between(copy_of_3d(&plain), given->dstContext, given->srcContext);
+}
+
+CUDA_MEMCPY3D_PEER copy_to_peer(CUDA_MEMCPY3D copy, CUcontext target, CUcontext source)
+{
+    CUDA_MEMCPY3D_PEER peer;
+    memcpy(&peer, &copy, sizeof peer);
+    peer.dstContext = target;
+    peer.srcContext = source;
+    return peer;
 }
 
 static CUmemorytype type_of(const struct place *place)

@@ -69,5 +69,6 @@ struct copy copy_of_peer(const CUDA_MEMCPY3D_PEER *given);
 
 CUDA_MEMCPY3D copy_to_cuda(const struct place *target, const struct place *source,
                            struct extent extent);
+CUDA_MEMCPY3D_PEER copy_to_peer(CUDA_MEMCPY3D copy, CUcontext target, CUcontext source);
 
 #endif

@@ -231,8 +231,7 @@ cudaError_t shaped_copy_peer(const struct cudaMemcpy3DPeerParms *given, struct o
     CUDA_MEMCPY3D copy;
     TRY(shaped_to_driver(&plain, &copy));
 
-    /* The peer form has its two contexts where the plain one has reserved members. */
-    CUDA_MEMCPY3D_PEER peer = SAME_BITS(CUDA_MEMCPY3D_PEER, copy);
+    CUDA_MEMCPY3D_PEER peer = copy_to_peer(copy, NULL, NULL);
     TRY(context_primary(given->srcDevice, &peer.srcContext));
     TRY(context_primary(given->dstDevice, &peer.dstContext));
     return DRIVER_IN_ORDER(order, cuMemcpy3DPeer, &peer);

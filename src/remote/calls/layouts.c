@@ -2,6 +2,7 @@
 
 #include <remote/calls/structures.h>
 
+#include "base/diag.h"
 #include "cuda/box.h"
 #include "remote/calls/codec.h"
 #include "remote/calls/kernel.h"
@@ -90,6 +91,7 @@ void codec_CUlaunchAttributeValue(struct codec *codec, CUlaunchAttributeValue *v
         CODEC_VALUE(codec, value->memSyncDomainMap);
         break;
     case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
+        DIAG_ONCE("a node that kernels update is not supported on a server");
         codec_fail(codec, CUDA_ERROR_NOT_SUPPORTED);
         break;
     default:

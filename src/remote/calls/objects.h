@@ -84,7 +84,7 @@ struct object {
     bool capturing;
     /* On the client: the requests that have named the stream, and how many are known to be done. */
     uint64_t uses, settled_uses;
-    /* For a context. */
+    /* For a context, and on the client also for a pool and for memory. */
     CUdevice device;
     /* On the client: a primary one that was emptied, and has not been retained since. */
     bool inactive;

@@ -148,6 +148,9 @@ CUresult remote_write_async(int sure, CUstream stream, struct extent extent, str
 CUresult remote_read(CUstream stream, struct extent extent, struct place source, struct sink sink);
 CUresult remote_copy(int sure, CUstream stream, struct extent extent, struct place target,
                      struct place source);
+CUresult remote_copy_between(CUstream stream, struct extent extent, struct place target,
+                             CUcontext target_context, struct place source,
+                             CUcontext source_context);
 CUresult remote_push(int sure, CUstream stream, uint64_t transfer, struct extent extent,
                      struct place source);
 CUresult remote_pull(int sure, CUstream stream, uint64_t transfer, struct extent extent,

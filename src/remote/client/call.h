@@ -65,6 +65,8 @@ struct call {
     const struct object *current_context, *named_function;
     /* The context of something that it names, for when the thread's is on another server. */
     uint64_t named_context;
+    /* The device that it names, itself or through a pool, plus one. 0 for none. */
+    int named_device;
     /* The handles of the context that it runs in, of what it makes and of what it ends. */
     uint64_t context, created, ending;
     struct blob bulk;

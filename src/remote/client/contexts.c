@@ -93,6 +93,23 @@ static void set_device(CUcontext context, CUdevice device, bool is_primary)
     client_unlock();
 }
 
+static CUresult with_flags(CUresult result, unsigned flags)
+{
+    if (!result && (flags & CU_CTX_SYNC_MEMOPS))
+        client.syncs_memops = true;
+    return result;
+}
+
+CUresult cuCtxSetFlags(unsigned int flags)
+{
+    return with_flags(send_cuCtxSetFlags(NULL, flags), flags);
+}
+
+CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)
+{
+    return with_flags(send_cuDevicePrimaryCtxSetFlags_v2(NULL, dev, flags), flags);
+}
+
 CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *params, unsigned int flags,
                         CUdevice dev)
 {
@@ -103,7 +120,7 @@ CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *params, unsigned int
         return api_unsupported("a context with execution affinity, on a server");
     CUresult result = devices_fetch_attributes(dev);
     if (!result)
-        result = send_remote_create_context(NULL, pctx, flags, dev);
+        result = with_flags(send_remote_create_context(NULL, pctx, flags, dev), flags);
     if (result)
         return result;
     set_device(*pctx, dev, false);

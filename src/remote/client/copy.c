@@ -18,6 +18,9 @@ struct copy_side {
     bool is_mirrored;
     /* The client has seen that the copy stays within it. */
     bool is_sure;
+    /* It lies in the pool of a device, which the others may be unable to reach. */
+    bool is_pooled;
+    CUdevice device;
     /* For host memory, the handle of its object. */
     uint64_t host_memory;
 };
@@ -27,6 +30,8 @@ struct copy_plan {
     struct extent extent;
     CUstream stream;
     bool is_async;
+    /* Those of a copy between peers, where the server needs them. */
+    CUcontext target_context, source_context;
 };
 
 static struct region range_of(const struct copy_side *side, struct extent extent)
@@ -58,6 +63,8 @@ static CUresult classify(struct copy_side *side, struct extent extent)
     side->is_pinned = memory_is_host(memory);
     side->is_mirrored = memory_is_mirrored(memory);
     side->is_sure = true;
+    side->is_pooled = memory->type == MEMORY_POOLED;
+    side->device = memory->device;
     if (side->is_pinned)
         side->host_memory = memory->id;
     else
@@ -76,7 +83,32 @@ static void prefer_mirror(struct copy_side *side, int other_server)
     }
 }
 
-static CUresult plan(struct copy_plan *copy)
+/* With the client locked. Only the driver knows whether another device's pool is open to a stream.
+ */
+static bool is_in_far_pool(const struct copy_side *side, CUstream handle)
+{
+    if (!side->is_pooled || client.device_count == 1)
+        return false;
+    const struct object *stream = objects_get_kind(&client.objects, KIND_STREAM, (uint64_t)handle);
+    const struct object *context =
+        objects_get(&client.objects, stream ? stream->context : this_thread.current);
+    return !context || context->device != side->device;
+}
+
+static void mind_pools(struct copy_plan *copy, const struct copy *given)
+{
+    if (!is_in_far_pool(&copy->target, copy->stream) &&
+        !is_in_far_pool(&copy->source, copy->stream))
+        return;
+    if (given->target_context && given->source_context &&
+        copy->target.server == copy->source.server) {
+        copy->target_context = given->target_context;
+        copy->source_context = given->source_context;
+    }
+    copy->target.is_sure = copy->source.is_sure = false;
+}
+
+static CUresult plan(struct copy_plan *copy, const struct copy *given)
 {
     client_lock();
     CUresult result = classify(&copy->target, copy->extent);
@@ -85,6 +117,7 @@ static CUresult plan(struct copy_plan *copy)
     if (!result) {
         prefer_mirror(&copy->target, copy->source.server);
         prefer_mirror(&copy->source, copy->target.server);
+        mind_pools(copy, given);
     }
     client_unlock();
     return result;
@@ -119,6 +152,10 @@ void copy_reach_for_graph(struct call *call, struct place *place, struct extent 
 
 static CUresult copy_on_server(const struct copy_plan *copy)
 {
+    if (copy->target_context)
+        return send_remote_copy_between(NULL, copy->stream, copy->extent, copy->target.place,
+                                        copy->target_context, copy->source.place,
+                                        copy->source_context);
     return send_remote_copy(NULL, copy->target.is_sure && copy->source.is_sure, copy->stream,
                             copy->extent, copy->target.place, copy->source.place);
 }
@@ -215,8 +252,8 @@ static CUresult relay(const struct copy_plan *copy)
         return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
     for (struct piece piece = {0}; !result && box_next(copy->extent, size, &piece);) {
         struct copy_side between = {box_packed(buffer, piece.extent), .server = SERVER_ANY};
-        struct copy_plan in = {between, copy->source, piece.extent, CU_STREAM_LEGACY, false};
-        struct copy_plan out = {copy->target, between, piece.extent, CU_STREAM_LEGACY, false};
+        struct copy_plan in = {between, copy->source, piece.extent, .stream = CU_STREAM_LEGACY};
+        struct copy_plan out = {copy->target, between, piece.extent, .stream = CU_STREAM_LEGACY};
         in.source.place = box_shift(in.source.place, &piece);
         out.target.place = box_shift(out.target.place, &piece);
         if (copy->source.server == SERVER_ANY) {
@@ -238,7 +275,8 @@ static CUresult run(const struct copy_plan *copy)
     if (target == SERVER_ANY || (source != SERVER_ANY && source != target))
         return relay(copy);
     CUresult result = source == SERVER_ANY ? upload(copy) : copy_on_server(copy);
-    if (!result && !copy->is_async && (copy->target.is_mirrored || copy->source.is_mirrored))
+    if (!result && !copy->is_async &&
+        (copy->target.is_mirrored || copy->source.is_mirrored || client.syncs_memops))
         result = wait_on(target, copy->stream);
     return result;
 }
@@ -259,10 +297,13 @@ static CUresult leave_stream(struct copy_plan *copy)
 CUresult copy_run(const struct copy *given, bool is_async, CUstream stream)
 {
     CLIENT_REQUIRE(!given->malformed);
-    struct copy_plan copy = {
-        {.place = given->target}, {.place = given->source}, given->extent, stream, is_async};
+    struct copy_plan copy = {{.place = given->target},
+                             {.place = given->source},
+                             given->extent,
+                             stream,
+                             .is_async = is_async};
     CUresult result = streams_resolve(&copy.stream);
-    if (result || !box_volume(copy.extent) || (result = plan(&copy)))
+    if (result || !box_volume(copy.extent) || (result = plan(&copy, given)))
         return result;
     if (is_async && streams_is_capturing(copy.stream))
         return capture(&copy);

@@ -38,7 +38,7 @@ static CUresult filled(CUdeviceptr address, CUresult result)
     const struct object *memory = objects_memory_at(&client.objects, address);
     bool is_visible = memory && (memory_is_host(memory) || memory_is_mirrored(memory));
     client_unlock();
-    return is_visible ? cuStreamSynchronize(NULL) : CUDA_SUCCESS;
+    return is_visible || client.syncs_memops ? cuStreamSynchronize(NULL) : CUDA_SUCCESS;
 }
 
 #define MEMSETS(bits, type)                                                                        \

@@ -163,6 +163,17 @@ static CUresult complete_listing(enum object_kind kind, const void *owner,
     return *listing && (*listing)->is_complete ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
 
+/* A library whose code is bad has no list, and says why when it is asked for any kernel. */
+static CUresult explained(CUresult result, enum object_kind kind, const void *owner)
+{
+    if (result != CUDA_ERROR_NOT_SUPPORTED)
+        return result;
+    result = bind_name(kind, (uint64_t)owner, "?", true, &(uint64_t){0});
+    return result && result != CUDA_ERROR_NOT_FOUND
+               ? result
+               : api_unsupported("listing kernels, which the server's driver does not do,");
+}
+
 static CUresult count_of(enum object_kind kind, const void *owner, unsigned *count)
 {
     CLIENT_REQUIRE(count);
@@ -172,7 +183,7 @@ static CUresult count_of(enum object_kind kind, const void *owner, unsigned *cou
     if (!result)
         *count = listing->count;
     client_unlock();
-    return result;
+    return explained(result, kind, owner);
 }
 
 static CUresult enumerate(enum object_kind kind, const void *owner, unsigned count, void **handles)
@@ -186,7 +197,7 @@ static CUresult enumerate(enum object_kind kind, const void *owner, unsigned cou
         const char *name = !result && i < listing->count ? listing->entries[i].kernel->name : NULL;
         client_unlock();
         if (!name)
-            break;
+            return explained(result, kind, owner);
         result = find(kind, owner, name, &handles[i]);
     }
     return result;
@@ -280,7 +291,7 @@ CUresult api_with_preset(CUfunction handle, CUresult (*use)(struct preset **kept
 
 CUresult cuFuncGetName(const char **name, CUfunction hfunc)
 {
-    CLIENT_REQUIRE(name);
+    CLIENT_REQUIRE(name && hfunc);
     struct function *function;
     CUresult result = lock_described(hfunc, &function);
     if (!result)
@@ -327,7 +338,9 @@ CUresult cuKernelGetName(const char **name, CUkernel hfunc)
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
                               size_t *paramSize)
 {
-    return cuFuncGetParamInfo((CUfunction)kernel, paramIndex, paramOffset, paramSize);
+    CUresult result = cuCtxGetDevice(&(CUdevice){0});
+    return result ? result
+                  : cuFuncGetParamInfo((CUfunction)kernel, paramIndex, paramOffset, paramSize);
 }
 
 void functions_finalize(struct object *object)

@@ -88,7 +88,10 @@ CUresult cuMemAllocHost_v2(void **pp, size_t bytesize)
 CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)
 {
     uint64_t start = (uint64_t)p, skew = start % SPACE_PAGE;
-    CLIENT_REQUIRE(p && bytesize && bytesize <= INT64_MAX && !(Flags & ~REGISTER_FLAGS));
+    CLIENT_REQUIRE(p && bytesize && bytesize <= INT64_MAX &&
+                   !(Flags & ~(REGISTER_FLAGS | CU_MEMHOSTREGISTER_IOMEMORY)));
+    if (Flags & CU_MEMHOSTREGISTER_IOMEMORY)
+        return api_unsupported("registering I/O memory, on a server");
     client_lock();
     const struct object *other = objects_overlapping(&client.objects, start, bytesize);
     CUresult result;

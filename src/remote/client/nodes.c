@@ -1,6 +1,7 @@
 /* The calls that take any type of node, in terms of those for each type. */
 #include <stdlib.h>
 
+#include "cuda/node.h"
 #include "remote/client/call.h"
 
 CUresult cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -98,11 +99,10 @@ CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
                            const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
                            size_t numDependencies, CUgraphNodeParams *nodeParams)
 {
-    CLIENT_REQUIRE(nodeParams && (dependencies || !numDependencies));
+    CLIENT_REQUIRE(node_params_are_sound(nodeParams) && (dependencies || !numDependencies));
     bool has_data = false;
     for (size_t i = 0; dependencyData && i < numDependencies; i++)
-        has_data |=
-            dependencyData[i].from_port || dependencyData[i].to_port || dependencyData[i].type;
+        has_data |= memcmp(&dependencyData[i], &(CUgraphEdgeData){0}, sizeof *dependencyData) != 0;
     CUresult result =
         add_node(phGraphNode, hGraph, dependencies, has_data ? 0 : numDependencies, nodeParams);
     for (size_t i = 0; !result && has_data && i < numDependencies; i++) {
@@ -116,7 +116,7 @@ CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
 
 CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
-    CLIENT_REQUIRE(nodeParams);
+    CLIENT_REQUIRE(node_params_are_sound(nodeParams));
     union older_params old = older(nodeParams);
     switch (nodeParams->type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
@@ -143,7 +143,7 @@ CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                   CUgraphNodeParams *nodeParams)
 {
-    CLIENT_REQUIRE(nodeParams);
+    CLIENT_REQUIRE(node_params_are_sound(nodeParams));
     union older_params old = older(nodeParams);
     switch (nodeParams->type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:

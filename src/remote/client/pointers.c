@@ -35,7 +35,9 @@ static void host_attribute(const struct object *memory, CUdeviceptr address,
         [CU_POINTER_ATTRIBUTE_RANGE_START_ADDR] = memory->start,
         [CU_POINTER_ATTRIBUTE_RANGE_SIZE] = memory->size,
         [CU_POINTER_ATTRIBUTE_MAPPED] = true,
-        [CU_POINTER_ATTRIBUTE_ACCESS_FLAGS] = CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE,
+        [CU_POINTER_ATTRIBUTE_ACCESS_FLAGS] = memory->flags & CU_MEMHOSTREGISTER_READ_ONLY
+                                                  ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ
+                                                  : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE,
         [CU_POINTER_ATTRIBUTE_MAPPING_SIZE] = memory->size,
         [CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR] = memory->start,
     };
@@ -70,7 +72,18 @@ static CUresult get_attributes(CUdeviceptr address, bool strict, unsigned count,
 
 CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
 {
-    return get_attributes(ptr, true, 1, &attribute, &data);
+    CUresult result = attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER
+                          ? cuCtxGetDevice(&(CUdevice){0})
+                          : CUDA_SUCCESS;
+    return result ? result : get_attributes(ptr, true, 1, &attribute, &data);
+}
+
+CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr ptr)
+{
+    CUresult result = send_cuPointerSetAttribute(NULL, value, attribute, ptr);
+    if (!result && *(const unsigned *)value)
+        client.syncs_memops = true;
+    return result;
 }
 
 CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes,

@@ -40,7 +40,10 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
         return result;
     if (client.server_count > 1) {
         int here = streams_server(hStream), there = server_of((uint64_t)hEvent);
-        if (here != there && here != SERVER_ANY && there != SERVER_ANY)
+        bool is_apart = here != there && here != SERVER_ANY && there != SERVER_ANY;
+        if (is_apart && (Flags || streams_is_capturing(hStream)))
+            return api_unsupported("a graph that waits for another server's event");
+        if (is_apart)
             return cuEventSynchronize(hEvent);
     }
     return send_cuStreamWaitEvent(NULL, hStream, hEvent, Flags);
@@ -195,7 +198,7 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *capt
                                    const CUgraphEdgeData **edgeData_out,
                                    size_t *numDependencies_out)
 {
-    CLIENT_REQUIRE(captureStatus_out);
+    CLIENT_REQUIRE(captureStatus_out && (dependencies_out || !edgeData_out));
     if (is_surely_idle(hStream))
         return cuStreamIsCapturing(hStream, captureStatus_out);
     cuuint64_t id = 0;
@@ -208,6 +211,10 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *capt
         result = send_remote_capture_info(NULL, hStream, captureStatus_out, &id, &graph, &count);
     if (!result && count && dependencies_out)
         result = fetch_dependencies(hStream, graph, count, &nodes, &edges);
+    for (size_t i = 0; !result && edges && !edgeData_out && i < count; i++) {
+        if (memcmp(&edges[i], &(CUgraphEdgeData){0}, sizeof *edges) != 0)
+            result = CUDA_ERROR_LOSSY_QUERY;
+    }
     if (result || !graph)
         return result;
     if (id_out)

@@ -51,12 +51,22 @@ static uint64_t check(struct call *call, enum object_kind kind, uint64_t id, uns
     object->uses++;
     if (kind == KIND_FUNCTION)
         call->named_function = object;
+    else if (kind == KIND_POOL)
+        call->named_device = object->device + 1;
     route_to(call, object->server, kind == KIND_CONTEXT ? id : object->context);
     if (roles & HANDLE_END)
         call->ending = id;
     else if (object->context && object->context != call->current)
         call->queued = false;
     return id;
+}
+
+/* Where the pool or the memory that a call gives lies. */
+static CUdevice device_of(const struct call *call)
+{
+    const struct object *context =
+        objects_get(&client.objects, call->named_context ? call->named_context : call->context);
+    return call->named_device ? call->named_device - 1 : context ? context->device : 0;
 }
 
 static void add(struct call *call, enum object_kind kind, uint64_t id)
@@ -67,8 +77,11 @@ static void add(struct call *call, enum object_kind kind, uint64_t id)
     model.parent = objects_get(&client.objects, call->codec.parent);
     if (kind_rules[kind].in_context && call->context != CONTEXT_NONE)
         model.context = call->context;
-    if (!objects_add(&client.objects, &model))
+    struct object *object = objects_add(&client.objects, &model);
+    if (!object)
         codec_fail(&call->codec, CUDA_ERROR_OUT_OF_MEMORY);
+    else if (kind == KIND_POOL)
+        object->device = device_of(call);
 }
 
 static void learn(struct call *call, enum object_kind kind, uint64_t id, unsigned roles)
@@ -102,6 +115,7 @@ void end_device(struct codec *codec, CUdevice *device)
     } else if (codec->writing) {
         route_to(call, client.devices[*device].server, 0);
         ordinal = client.devices[*device].ordinal;
+        call->named_device = *device + 1;
     }
     CODEC_VALUE(codec, ordinal);
     for (int i = 0; !codec->writing && i < client.device_count; i++) {
@@ -186,7 +200,12 @@ void call_allocated(struct call *call, enum memory_type type, CUdeviceptr addres
 {
     struct object model = objects_memory_model(&client.objects, type, call->context, address, size);
     model.server = call->route.server;
-    if (!call->codec.result && address && size && !space_add_memory(&model))
+    if (call->codec.result || !address || !size)
+        return;
+    struct object *memory = space_add_memory(&model);
+    if (memory)
+        memory->device = device_of(call);
+    else
         codec_fail(&call->codec, CUDA_ERROR_OUT_OF_MEMORY);
 }
 

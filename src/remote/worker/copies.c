@@ -151,6 +151,19 @@ CUresult work_remote_copy(struct job *job, CUstream stream, struct extent extent
     return driver.cuMemcpy3DAsync_v2(&copy, stream);
 }
 
+CUresult work_remote_copy_between(struct job *job, CUstream stream, struct extent extent,
+                                  struct place target, CUcontext target_context,
+                                  struct place source, CUcontext source_context)
+{
+    if (!box_volume(extent))
+        return CUDA_SUCCESS;
+    target = box_completed(target, extent);
+    source = box_completed(source, extent);
+    CUDA_MEMCPY3D_PEER copy =
+        copy_to_peer(copy_to_cuda(&target, &source, extent), target_context, source_context);
+    return driver.cuMemcpy3DPeerAsync(&copy, stream);
+}
+
 static void release_transfer(CUstream stream, CUresult status, void *data)
 {
     struct transfer *transfer = data;

@@ -67,6 +67,9 @@ static CUresult describe(struct codec *out, void *function, bool is_kernel)
     CUresult result = read_layout(function, is_kernel, &kernel);
     if (result)
         return result;
+    /* One that was only enumerated does not tell its limits. */
+    if (!is_kernel)
+        driver.cuFuncLoad(function);
     kernel->described = true;
     kernel->max_threads =
         attribute_of(function, is_kernel, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
