@@ -302,6 +302,8 @@ cudaError_t context_enable_peer(int ordinal, unsigned flags)
 {
     CUcontext peer;
     TRY(context_primary(ordinal, &peer));
+    if (peer == context_current())
+        return cudaErrorInvalidDevice;
     return DRIVER(cuCtxEnablePeerAccess, peer, flags);
 }
 

@@ -2,8 +2,8 @@ add_library(soft_fixture STATIC EXCLUDE_FROM_ALL fixture.c)
 target_include_directories(soft_fixture PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 kerf_uses(soft_fixture base soft PkgConfig::CMOCKA)
 
-foreach(name IN ITEMS capture contexts copies graphs green memory modules nested pools streams strict
-    textures)
+foreach(name IN ITEMS capture contexts copies graphs green memory modules nested pools rules streams
+    strict textures)
   kerf_test(soft_${name} SOURCES ${name}.c LIBS soft_fixture THREADED)
 endforeach()
 kerf_test(soft_processes SOURCES processes.c LIBS soft_fixture)

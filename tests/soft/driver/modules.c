@@ -227,10 +227,25 @@ static void a_library_with_bad_ptx_fails_at_its_first_use(void **state)
     FAILS(cuLibraryGetKernel(&(CUkernel){0}, library, "k"), INVALID_PTX);
     OK(cuLibraryUnload(library));
     setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+    values[1] = (void *)sizeof log;
     FAILS(cuLibraryLoadData(&library, PTX_HEADER "nonsense", options, values, 2, NULL, NULL, 0),
           INVALID_PTX);
     unsetenv("CUDA_MODULE_LOADING");
     assert_non_null(strstr(log, "nonsense"));
+}
+
+static void a_library_without_code_loads_and_says_why_it_has_no_kernels(void **state)
+{
+    static const char *const cases[][2] = {{"\xed\x43\x4e\x7f", "nvJitLink"}, {"", "empty"}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        CUlibrary library;
+        listen_to(STDERR_FILENO);
+        CUresult result = cuLibraryLoadData(&library, cases[i][0], NULL, NULL, 0, NULL, NULL, 0);
+        assert_heard(cases[i][1]);
+        OK(result);
+        FAILS(cuLibraryGetKernel(&(CUkernel){0}, library, "k"), NOT_FOUND);
+        OK(cuLibraryUnload(library));
+    }
 }
 
 static void a_launch_grows_the_stack_which_takes_device_memory(void **state)
@@ -279,6 +294,7 @@ int main(void)
         TEST(an_unknown_instruction_spoils_only_its_own_kernel),
         TEST(the_linker_joins_units),
         TEST(a_library_with_bad_ptx_fails_at_its_first_use),
+        TEST(a_library_without_code_loads_and_says_why_it_has_no_kernels),
         TEST(a_launch_grows_the_stack_which_takes_device_memory),
         TEST(an_input_of_the_linker_takes_only_the_compilers_options),
     };

@@ -1,4 +1,5 @@
 /* This process never calls cuInit, so that each of its children can. */
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -148,6 +149,71 @@ static void memory_and_events_cross_between_processes(void **state)
     assert_int_equal(converse(export_memory, import_memory), 0);
 }
 
+#define BY_DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+
+static void export_from_pools(int peer)
+{
+    CUmemPoolProps properties = {CU_MEM_ALLOCATION_TYPE_PINNED, BY_DESCRIPTOR,
+                                 .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemoryPool pools[2];
+    CUmemPoolPtrExportData offer;
+    CUdeviceptr word;
+    fixture_setup(NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(pools); i++) {
+        int fd;
+        char path[64];
+        OK(cuMemPoolCreate(&pools[i], &properties));
+        OK(cuMemPoolExportToShareableHandle(&fd, pools[i], BY_DESCRIPTOR, 0));
+        snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
+        SEND(peer, path);
+    }
+    OK(cuMemAllocFromPoolAsync(&word, 4, pools[1], NULL));
+    OK(cuMemsetD32(word, 21, 1));
+    OK(cuCtxSynchronize());
+    OK(cuMemPoolExportPointer(&offer, word));
+    SEND(peer, offer);
+    meet(peer);
+    assert_int_equal(read_word(word), 42);
+}
+
+static void import_into_pools(int peer)
+{
+    CUmemoryPool pools[2];
+    CUmemPoolPtrExportData offer;
+    CUdeviceptr word;
+    fixture_setup(NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(pools); i++) {
+        char path[64];
+        RECEIVE(peer, path);
+        intptr_t fd = open(path, O_RDWR);
+        OK(cuMemPoolImportFromShareableHandle(&pools[i], (void *)fd, BY_DESCRIPTOR, 0));
+    }
+    RECEIVE(peer, offer);
+    FAILS(cuMemPoolImportPointer(&word, pools[0], &offer), INVALID_VALUE);
+    OK(cuMemPoolImportPointer(&word, pools[1], &offer));
+    CUmemPoolPtrExportData again = {0};
+    CUdeviceptr same;
+    OK(cuMemPoolExportPointer(&again, word));
+    OK(cuMemPoolImportPointer(&same, pools[1], &again));
+    assert_int_equal(read_word(same), 21);
+    OK(cuMemFree(same));
+
+    CUstream slow = new_stream(CU_STREAM_NON_BLOCKING);
+    sem_t gate;
+    gate_close(&gate, slow);
+    OK(launch_double(slow, word));
+    OK(cuMemFreeAsync(word, NULL));
+    FAILS(cuMemFreeAsync(word, NULL), INVALID_VALUE);
+    gate_open(&gate);
+    OK(cuCtxSynchronize());
+    meet(peer);
+}
+
+static void a_pools_memory_enters_only_its_own_pool_and_may_be_passed_on(void **state)
+{
+    assert_int_equal(converse(export_from_pools, import_into_pools), 0);
+}
+
 static CUdeviceptr map_anywhere(CUmemGenericAllocationHandle handle)
 {
     CUdeviceptr address;
@@ -243,6 +309,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(processes_share_the_device_and_a_killed_one_gives_it_back),
         cmocka_unit_test(memory_and_events_cross_between_processes),
+        cmocka_unit_test(a_pools_memory_enters_only_its_own_pool_and_may_be_passed_on),
         cmocka_unit_test(a_descriptor_leads_to_the_same_memory),
         cmocka_unit_test(a_forked_child_is_refused_and_its_parent_goes_on),
         cmocka_unit_test(a_device_keeps_its_uuid_when_it_is_renumbered),

@@ -136,6 +136,25 @@ static void a_handle_that_has_ended_is_given_out_again(void **state)
     OK(cuCtxDestroy(second));
 }
 
+static void ask_for_devices(void *result)
+{
+    *(_Atomic int *)result = cuDeviceGetCount(&(int){0});
+}
+
+static void host_functions_and_destructors_may_call_nothing(void **state)
+{
+    _Atomic int in_stream = -1, in_destructor = -1;
+    CUuserObject object;
+    OK(cuLaunchHostFunc(NULL, ask_for_devices, &in_stream));
+    OK(cuUserObjectCreate(&object, &in_destructor, ask_for_devices, 1,
+                          CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    OK(cuUserObjectRelease(object, 1));
+    while (in_stream < 0 || in_destructor < 0)
+        usleep(100);
+    FAILS(in_stream, NOT_PERMITTED);
+    FAILS(in_destructor, NOT_PERMITTED);
+}
+
 static int set_up(void **state)
 {
     return setenv("KERF_SOFT_STRICT", "1", 1);
@@ -148,6 +167,7 @@ int main(void)
         TEST(contexts_and_code_take_memory),
         TEST(recording_an_event_blocks_in_a_full_queue),
         TEST(a_handle_that_has_ended_is_given_out_again),
+        TEST(host_functions_and_destructors_may_call_nothing),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }

@@ -105,10 +105,20 @@ static CUresult set_attribute(const struct function *function, struct function_s
     return CUDA_SUCCESS;
 }
 
+/* A function that was only enumerated cannot tell these. */
+static bool needs_loading(CUfunction_attribute attribute)
+{
+    return attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ||
+           attribute == CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES ||
+           attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+}
+
 CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {
     DRIVER_CALL();
-    struct function *function;
+    struct function *function = object_find(hfunc, OBJECT_FUNCTION);
+    REQUIRE_OR(!function || function->prepared || !needs_loading(attrib),
+               CUDA_ERROR_FUNCTION_NOT_LOADED);
     TRY(function_find(hfunc, NULL, &function));
     return get_attribute(function, attrib, pi);
 }
@@ -135,7 +145,9 @@ CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel ker
     DRIVER_CALL();
     struct function *function;
     TRY(find_on_device(kernel, dev, &function));
-    return get_attribute(function, attrib, pi);
+    struct function without_overrides = *function;
+    without_overrides.settings = (struct function_settings){0};
+    return get_attribute(&without_overrides, attrib, pi);
 }
 
 CUresult cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel, CUdevice dev)
@@ -184,7 +196,7 @@ CUresult cuFuncGetName(const char **name, CUfunction hfunc)
 {
     DRIVER_CALL();
     const struct exec_signature *signature;
-    REQUIRE(name);
+    REQUIRE(name && hfunc);
     TRY(find_signature(hfunc, &signature));
     *name = signature->name;
     return CUDA_SUCCESS;
@@ -211,6 +223,7 @@ CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOff
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
                               size_t *paramSize)
 {
+    TRY(cuCtxGetDevice(&(CUdevice){0}));
     return cuFuncGetParamInfo((CUfunction)kernel, paramIndex, paramOffset, paramSize);
 }
 

@@ -17,6 +17,9 @@ struct launch_work {
     CUDA_KERNEL_NODE_PARAMS_v3 params; /* kernelParams leads to pointers into `arguments` */
     struct launch_options options;
     unsigned multiprocessors;
+    /* What params.extra leads to instead, where the arguments were given in that way. */
+    void *extra[5];
+    size_t extra_size;
     _Alignas(16) char arguments[];
 };
 
@@ -36,6 +39,13 @@ static const CUresult fault_results[] = {
     [EXEC_INVALID_LAUNCH] = CUDA_ERROR_LAUNCH_FAILED,
 };
 
+/* What the chip reserves of a block's shared memory lies after the block's own, until 9.0. */
+static uint32_t spare_shared_bytes(void)
+{
+    return driver.hardware.chip->architecture < 90 ? DEVICE_LIMIT(RESERVED_SHARED_MEMORY_PER_BLOCK)
+                                                   : 0;
+}
+
 static CUresult execute(const struct launch_work *launch, struct context *context, void *ticket)
 {
     const CUDA_KERNEL_NODE_PARAMS_v3 *params = &launch->params;
@@ -46,6 +56,7 @@ static CUresult execute(const struct launch_work *launch, struct context *contex
         .grid = {params->gridDimX, params->gridDimY, params->gridDimZ},
         .block = {params->blockDimX, params->blockDimY, params->blockDimZ},
         .dynamic_shared_bytes = params->sharedMemBytes,
+        .spare_shared_bytes = spare_shared_bytes(),
         .params = launch->arguments,
         .stack_bytes = context->limits[CU_LIMIT_STACK_SIZE],
         .multiprocessors = launch->multiprocessors,
@@ -92,13 +103,41 @@ static CUresult run(struct work *work, struct context *stream_context, void *tic
     return result;
 }
 
-CUresult launch_make_room(struct work *work)
+CUresult launch_admit(struct work *work)
 {
-    const struct function *function = ((struct launch_work *)work)->function;
-    struct context *context = function->module->context;
+    const struct launch_work *launch = (struct launch_work *)work;
+    const struct exec_resources *resources = &launch->function->resources;
+    struct context *context = launch->function->module->context;
     REQUIRE_OR(context, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     TRY(context_status(context));
-    return context_grow_stack(context, function->resources.stack_bytes);
+    REQUIRE(launch->params.gridDimX && launch->params.gridDimY && launch->params.gridDimZ);
+    TRY(context_grow_stack(context, resources->stack_bytes));
+    context->services_used |= resources->services;
+    return CUDA_SUCCESS;
+}
+
+const struct function *launch_function_of(const struct work *work)
+{
+    return ((const struct launch_work *)work)->function;
+}
+
+const struct context *launch_context_of(const struct work *work)
+{
+    return launch_function_of(work)->module->context;
+}
+
+static CUgraphExecUpdateResult compare(const struct work *old, const struct work *new,
+                                       unsigned rules)
+{
+    const struct launch_options *before = launch_options_of(old), *after = launch_options_of(new);
+    unsigned gained =
+        launch_function_of(new)->resources.services & ~launch_function_of(old)->resources.services;
+    if (launch_context_of(old) != launch_context_of(new) || (gained & EXEC_SERVICE_LAUNCH))
+        return CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE;
+    if (before->cooperative != after->cooperative ||
+        ((rules & UPDATE_KEEPS_PRIORITY) && before->hints.priority != after->hints.priority))
+        return CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED;
+    return CU_GRAPH_EXEC_UPDATE_SUCCESS;
 }
 
 static void describe(struct work *work, CUgraphNodeParams *params)
@@ -113,7 +152,8 @@ static void destroy(struct work *work)
 
 static const struct work_type launch_type = {.node_type = CU_GRAPH_NODE_TYPE_KERNEL,
                                              .describe = describe,
-                                             .check = launch_make_room,
+                                             .compare = compare,
+                                             .check = launch_admit,
                                              .run = run,
                                              .destroy = destroy,
                                              .observed = true};
@@ -141,11 +181,13 @@ static CUresult check_params(const struct function *function,
                              const CUDA_KERNEL_NODE_PARAMS_v3 *params, bool cooperative,
                              unsigned multiprocessors)
 {
-    const uint32_t grid[] = {params->gridDimX, params->gridDimY, params->gridDimZ};
+    const uint32_t grid[] = {max_u64(params->gridDimX, 1), max_u64(params->gridDimY, 1),
+                             max_u64(params->gridDimZ, 1)};
     const uint32_t block[] = {params->blockDimX, params->blockDimY, params->blockDimZ};
     TRY(launch_check_shape(function, grid, block, params->sharedMemBytes));
     if (!cooperative)
         return CUDA_SUCCESS;
+    REQUIRE_OR(!(function->resources.services & EXEC_SERVICE_LAUNCH), CUDA_ERROR_NOT_PERMITTED);
     unsigned resident =
         function_occupancy(function, block[0] * block[1] * block[2], params->sharedMemBytes);
     REQUIRE_OR((uint64_t)grid[0] * grid[1] * grid[2] <= resident * multiprocessors,
@@ -170,8 +212,14 @@ static CUresult copy_arguments(struct launch_work *launch, const CUDA_KERNEL_NOD
         REQUIRE(params->kernelParams && params->kernelParams[i]);
         memcpy(pointers[i], params->kernelParams[i], signature->params[i].size);
     }
-    return params->extra ? arguments_copy_extra(params->extra, launch->arguments, size)
-                         : CUDA_SUCCESS;
+    if (!params->extra)
+        return CUDA_SUCCESS;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch->arguments, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                     &launch->extra_size, CU_LAUNCH_PARAM_END};
+    launch->extra_size = size;
+    launch->params.extra = memcpy(launch->extra, extra, sizeof extra);
+    launch->params.kernelParams = NULL;
+    return arguments_copy_extra(params->extra, launch->arguments, size);
 }
 
 CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct launch_options *options,
@@ -225,15 +273,18 @@ CUresult launch_option_get(const struct launch_options *options, CUlaunchAttribu
     REQUIRE(value);
     if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         value->cooperative = options->cooperative;
-    else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+    else if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
+        memset(&value->deviceUpdatableKernelNode, 0, sizeof value->deviceUpdatableKernelNode);
+    else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION ||
+             id == CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION)
         memset(&value->clusterDim, 0, sizeof value->clusterDim);
     else
-        return hints_get(&options->hints, id, value);
+        return hints_get(&options->hints, HINTS_OF_NODE, id, value);
     return CUDA_SUCCESS;
 }
 
-CUresult launch_option_set(struct launch_options *options, CUlaunchAttributeID id,
-                           const CUlaunchAttributeValue *value)
+CUresult launch_option_set(struct launch_options *options, enum hints_owner owner,
+                           CUlaunchAttributeID id, const CUlaunchAttributeValue *value)
 {
     REQUIRE(value);
     switch (id) {
@@ -252,6 +303,6 @@ CUresult launch_option_set(struct launch_options *options, CUlaunchAttributeID i
                    ? unsupported("updating a graph from a kernel")
                    : CUDA_SUCCESS;
     default:
-        return hints_set(&options->hints, id, value);
+        return hints_set(&options->hints, owner, id, value);
     }
 }

@@ -19,13 +19,20 @@ CUresult launch_check_shape(const struct function *function, const uint32_t grid
 /* As kernel_work. */
 CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS_v3 *params, const struct launch_options *options,
                      struct work **work);
-/* Before the work is queued: grows the stack of its context as far as the kernel needs. */
-CUresult launch_make_room(struct work *work);
+/*
+ * Before the work is queued. Grows the stack of its context as far as the kernel needs, fixes the
+ * limits that it uses, and refuses an empty grid, which a node may hold until it is updated.
+ */
+CUresult launch_admit(struct work *work);
+const struct function *launch_function_of(const struct work *work);
+/* NULL once it has ended. */
+const struct context *launch_context_of(const struct work *work);
 const struct launch_options *launch_options_of(const struct work *work);
 
+/* Of a node. */
 CUresult launch_option_get(const struct launch_options *options, CUlaunchAttributeID id,
                            CUlaunchAttributeValue *value);
-CUresult launch_option_set(struct launch_options *options, CUlaunchAttributeID id,
-                           const CUlaunchAttributeValue *value);
+CUresult launch_option_set(struct launch_options *options, enum hints_owner owner,
+                           CUlaunchAttributeID id, const CUlaunchAttributeValue *value);
 
 #endif

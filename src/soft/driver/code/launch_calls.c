@@ -14,15 +14,25 @@ static CUevent event_of(const CUlaunchAttribute *attribute)
     return NULL;
 }
 
-static CUresult read_attributes(const CUlaunchConfig *config, struct launch_options *options)
+/* Both attributes that name an event have its flags in the same place. */
+static CUresult check_event(const CUlaunchAttribute *attribute, const struct stream *stream)
+{
+    const struct event *event = object_find(event_of(attribute), OBJECT_EVENT);
+    REQUIRE_OR(event && event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE((event->flags & CU_EVENT_DISABLE_TIMING) && !event->shared &&
+            !attribute->value.launchCompletionEvent.flags);
+    return CUDA_SUCCESS;
+}
+
+static CUresult read_attributes(const CUlaunchConfig *config, const struct stream *stream,
+                                struct launch_options *options)
 {
     REQUIRE(config->attrs || !config->numAttrs);
     for (unsigned i = 0; i < config->numAttrs; i++) {
-        CUevent event = event_of(&config->attrs[i]);
-        if (event)
-            REQUIRE_OR(object_find(event, OBJECT_EVENT), CUDA_ERROR_INVALID_HANDLE);
-        else
-            TRY(launch_option_set(options, config->attrs[i].id, &config->attrs[i].value));
+        const CUlaunchAttribute *attribute = &config->attrs[i];
+        TRY(event_of(attribute)
+                ? check_event(attribute, stream)
+                : launch_option_set(options, HINTS_OF_LAUNCH, attribute->id, &attribute->value));
     }
     return CUDA_SUCCESS;
 }
@@ -33,7 +43,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
     REQUIRE(config);
     STREAM_CALL(stream, config->hStream);
     struct launch_options options = {.hints = stream->hints};
-    TRY(read_attributes(config, &options));
+    REQUIRE(config->gridDimX && config->gridDimY && config->gridDimZ);
+    TRY(read_attributes(config, stream, &options));
     const struct function *function = object_find(f, OBJECT_FUNCTION);
     REQUIRE_OR(!function || function->module->context == stream->context,
                CUDA_ERROR_INVALID_HANDLE);
@@ -53,7 +64,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
     };
     struct work *work;
     TRY(launch_work(&params, &options, &work));
-    CUresult result = stream->capture ? CUDA_SUCCESS : launch_make_room(work);
+    CUresult result = stream->capture ? CUDA_SUCCESS : launch_admit(work);
     if (result != CUDA_SUCCESS) {
         work_release(work);
         return result;

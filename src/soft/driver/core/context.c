@@ -110,7 +110,7 @@ static CUresult activate(struct context *context)
 /* Waits. Queued work is finished first, as it is on a GPU. */
 static CUresult deactivate(struct context *context)
 {
-    REQUIRE_OR(!this_thread.runs_callback, CUDA_ERROR_NOT_PERMITTED);
+    REQUIRE_OR(!this_thread.callback, CUDA_ERROR_NOT_PERMITTED);
     if (!context->active)
         return CUDA_SUCCESS;
     context->active = false;

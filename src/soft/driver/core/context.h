@@ -40,8 +40,9 @@ struct context {
     uint32_t peers; /* a bit for each device whose memory it may use */
     CUfunc_cache cache_config;
     size_t limits[CONTEXT_LIMITS];
-    uint64_t code_bytes; /* of its modules */
-    uint64_t overhead;   /* what the device is charged for those two */
+    unsigned services_used; /* by the kernels launched so far, which fixes two of the limits */
+    uint64_t code_bytes;    /* of its modules */
+    uint64_t overhead;      /* what the device is charged for those two */
 
     struct exec_space *space;
     struct store *device_memory, *managed_memory;

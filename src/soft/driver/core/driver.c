@@ -7,6 +7,7 @@
 #include "base/diag.h"
 #include "cuda/visible.h"
 #include "soft/driver/code/output.h"
+#include "soft/driver/core/thread.h"
 #include "soft/driver/memory/arena.h"
 #include "soft/driver/memory/moves.h"
 #include "soft/engine/exec.h"
@@ -33,6 +34,7 @@ bool api_is_initialized(void)
 CUresult driver_enter(void)
 {
     REQUIRE_READY();
+    REQUIRE_OR(this_thread.callback != CALLBACK_MAY_NOT_CALL, CUDA_ERROR_NOT_PERMITTED);
     driver_lock();
     return CUDA_SUCCESS;
 }

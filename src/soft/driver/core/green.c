@@ -107,7 +107,7 @@ CUresult cuGreenCtxDestroy(CUgreenCtx hCtx)
     struct green *green = object_find(hCtx, OBJECT_GREEN);
     REQUIRE_OR(green, CUDA_ERROR_INVALID_CONTEXT);
     REQUIRE_OR(green->retains_primary, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    REQUIRE_OR(!this_thread.runs_callback, CUDA_ERROR_NOT_PERMITTED);
+    REQUIRE_OR(!this_thread.callback, CUDA_ERROR_NOT_PERMITTED);
     return destroy(green);
 }
 

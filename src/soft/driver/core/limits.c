@@ -3,9 +3,11 @@
 
 #include "soft/driver/core/attributes.h"
 #include "soft/driver/memory/plain.h"
+#include "soft/driver/queue/stream.h"
 #include "soft/engine/exec.h"
 
 #define STACK_ALIGNMENT 16
+#define SYNC_DEPTH_MAX 24
 
 static const size_t defaults[CONTEXT_LIMITS] = {
     [CU_LIMIT_STACK_SIZE] = KIB,
@@ -55,6 +57,7 @@ CUresult context_reset_settings(struct context *context)
 {
     memcpy(context->limits, defaults, sizeof defaults);
     context->cache_config = CU_FUNC_CACHE_PREFER_NONE;
+    context->services_used = 0;
     return charge(context);
 }
 
@@ -110,12 +113,22 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value)
     case CU_LIMIT_STACK_SIZE:
         REQUIRE(value <= EXEC_MAX_LOCAL_BYTES);
         value = align_up(value, STACK_ALIGNMENT);
+        /* A kernel takes its stack when it starts, and one that is queued may need the old one. */
+        if (value < context->limits[limit]) {
+            TRY(stream_wait_context(context));
+            TRY(context_status(context));
+        }
         break;
     case CU_LIMIT_MALLOC_HEAP_SIZE:
         REQUIRE_MEMORY(value <= driver.hardware.memory);
+        REQUIRE(value == context->limits[limit] || !(context->services_used & EXEC_SERVICE_HEAP));
         return set_heap_size(context, value);
     case CU_LIMIT_PRINTF_FIFO_SIZE:
         REQUIRE_MEMORY(value <= driver.hardware.memory);
+        REQUIRE(value == context->limits[limit] || !(context->services_used & EXEC_SERVICE_PRINTF));
+        break;
+    case CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH:
+        value = min_u64(value, SYNC_DEPTH_MAX);
         break;
     case CU_LIMIT_MAX_L2_FETCH_GRANULARITY:
         REQUIRE(value <= 128);

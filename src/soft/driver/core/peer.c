@@ -32,7 +32,8 @@ static CUresult set_peer_access(CUcontext handle, bool enabled)
     struct context *peer;
     REQUIRE_OR(handle, CUDA_ERROR_INVALID_CONTEXT);
     TRY(context_find(handle, &peer));
-    REQUIRE_OR(peer->device != context->device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+    REQUIRE_OR(!enabled || peer != context, CUDA_ERROR_INVALID_CONTEXT);
+    REQUIRE_OR(!enabled || peer->device != context->device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
     uint32_t bit = 1u << peer->device;
     if (enabled)
         REQUIRE_OR(!(context->peers & bit), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);

@@ -4,12 +4,18 @@
 
 #include "soft/driver/core/context.h"
 
+/* CUDA refuses every call in a stream's callback, and only may do so in the other kinds. */
+enum callback_rule {
+    CALLBACK_NONE,
+    CALLBACK_MAY_NOT_WAIT, /* waiting for a stream could wait for itself */
+    CALLBACK_MAY_NOT_CALL,
+};
+
 struct thread {
     struct scope **stack;
     size_t depth, capacity;
     CUstreamCaptureMode capture_mode;
-    /* One of ours, inside a callback: waiting for a stream could wait for itself. */
-    bool runs_callback;
+    enum callback_rule callback; /* for one of ours, while it runs the program's code */
 };
 
 /* Its address names the thread. */

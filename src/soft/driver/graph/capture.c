@@ -15,6 +15,8 @@ struct capture {
     const struct thread *thread;
     struct stream *origin;
     struct list streams;
+    struct nodes
+        dropped; /* what the program took out of a stream's dependencies, and need not join */
     bool spoilt;
 };
 
@@ -131,9 +133,8 @@ static void leave(struct stream *stream)
 CUresult capture_wait_event(struct stream *stream, const struct event *event)
 {
     if (!event->capture_id)
-        return fence_passed(event->fence)
-                   ? CUDA_SUCCESS
-                   : spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+        return event_passed(event) ? CUDA_SUCCESS
+                                   : spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
     struct capture *capture = capture_with_id(event->capture_id);
     REQUIRE(capture);
     if (stream_is_legacy(stream))
@@ -149,7 +150,8 @@ static void end(struct capture *capture, bool keep_graph)
 {
     list_for_each (stream, &capture->streams, struct stream, capture_link)
         leave(stream);
-    capture->graph->is_being_captured = false;
+    capture->graph->is_being_captured = capture->graph->is_unfinished = false;
+    nodes_clear(&capture->dropped);
     if (!keep_graph && capture->owns_graph)
         graph_destroy(capture->graph);
     list_remove(&capture->link);
@@ -191,6 +193,7 @@ static CUresult begin(struct stream *stream, struct graph *graph, CUstreamCaptur
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     capture->graph->is_being_captured = true;
+    capture->graph->is_unfinished = graph;
     list_init(&capture->streams);
     list_append(&captures, &capture->link);
     join(capture, stream);
@@ -229,6 +232,7 @@ static CUresult check_joined(const struct capture *capture)
     uint64_t mark = driver_new_id();
     struct node *unused;
     TRY(graph_walk_back(&capture->origin->frontier, mark, NULL, NULL, &unused));
+    TRY(graph_walk_back(&capture->dropped, mark, NULL, NULL, &unused));
     list_for_each (stream, &capture->streams, struct stream, capture_link) {
         for (size_t i = 0; i < stream->frontier.count; i++)
             REQUIRE_OR(stream->frontier.items[i]->mark == mark, CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
@@ -264,9 +268,11 @@ CUresult cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *capture
 {
     DRIVER_CALL();
     struct stream *stream;
-    REQUIRE(captureStatus_out);
+    REQUIRE(captureStatus_out && (dependencies_out || !edgeData_out));
     TRY(stream_find(hStream, &stream));
     REQUIRE_OR(!implied_capture(stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    REQUIRE_OR(!dependencies_out || edgeData_out || nodes_have_plain_edges(&stream->frontier),
+               CUDA_ERROR_LOSSY_QUERY);
     const struct capture *capture = stream->capture;
     if (!capture)
         *captureStatus_out = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -291,6 +297,14 @@ CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureSta
     return cuStreamGetCaptureInfo(hStream, captureStatus, NULL, NULL, NULL, NULL, NULL);
 }
 
+static CUresult drop_frontier(struct stream *stream)
+{
+    for (size_t i = 0; i < stream->frontier.count; i++)
+        TRY(nodes_append(&stream->capture->dropped, stream->frontier.items[i], NULL));
+    stream->frontier.count = 0;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
                                            const CUgraphEdgeData *dependencyData,
                                            size_t numDependencies, unsigned int flags)
@@ -302,7 +316,7 @@ CUresult cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *depend
     CUresult result = graph_read_nodes(stream->capture->graph, dependencies, dependencyData,
                                        numDependencies, &given);
     if (result == CUDA_SUCCESS && flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES)
-        stream->frontier.count = 0;
+        result = drop_frontier(stream);
     if (result == CUDA_SUCCESS)
         result = nodes_merge(&stream->frontier, &given);
     nodes_clear(&given);

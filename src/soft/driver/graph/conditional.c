@@ -1,4 +1,5 @@
 /* Conditional nodes. A condition is a word of device memory, and its handle is the address. */
+#include "soft/driver/code/launch.h"
 #include "soft/driver/graph/graph.h"
 #include "soft/driver/memory/curtain.h"
 #include "soft/driver/memory/plain.h"
@@ -175,38 +176,88 @@ static CUresult launch_conditional(struct work *work, struct stream *stream, voi
     return result;
 }
 
-CUresult conditional_work(CUDA_CONDITIONAL_NODE_PARAMS *params, struct work **work)
+static void describe(struct work *work, CUgraphNodeParams *params)
+{
+    params->conditional = ((struct nest *)work)->conditional;
+}
+
+static CUgraphExecUpdateResult compare(const struct work *old, const struct work *new,
+                                       unsigned rules)
+{
+    const CUDA_CONDITIONAL_NODE_PARAMS *before = &((const struct nest *)old)->conditional;
+    const CUDA_CONDITIONAL_NODE_PARAMS *after = &((const struct nest *)new)->conditional;
+    return before->type == after->type && before->size == after->size && before->ctx == after->ctx
+               ? CU_GRAPH_EXEC_UPDATE_SUCCESS
+               : CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+}
+
+/* A graph may use its own conditions, and those of the graphs around it. */
+static const struct condition *find_condition(const struct graph *graph, uint64_t handle)
+{
+    const struct condition *condition = NULL;
+    for (; handle && graph && !condition; graph = graph->parent)
+        condition = map_get(&graph->conditions, handle);
+    return condition;
+}
+
+CUresult conditional_work(const struct graph *graph, CUDA_CONDITIONAL_NODE_PARAMS *params,
+                          struct work **work)
 {
     static const struct work_type type = {.node_type = CU_GRAPH_NODE_TYPE_CONDITIONAL,
+                                          .describe = describe,
+                                          .compare = compare,
                                           .launch = launch_conditional,
                                           .run = run_conditional,
                                           .destroy = nest_destroy};
     static const unsigned most_bodies[] = {[CU_GRAPH_COND_TYPE_IF] = 2,
                                            [CU_GRAPH_COND_TYPE_WHILE] = 1,
                                            [CU_GRAPH_COND_TYPE_SWITCH] = BODIES_MAX};
-    const struct allocation *word = allocation_at(params->handle, ALLOCATION_VARIABLE);
+    const struct condition *condition = find_condition(graph, params->handle);
+    struct context *context;
     struct nest *nest;
-    REQUIRE(word && word->object.destroy == release_word);
+    REQUIRE(condition);
+    TRY(context_find(params->ctx, &context));
+    REQUIRE(condition->allocation.context == context);
     REQUIRE(params->type < ARRAY_SIZE(most_bodies) && params->size - 1 < most_bodies[params->type]);
     TRY(nest_create(&type, NULL, params->size, false, &nest));
     nest->conditional = *params;
+    nest->conditional.ctx = (CUcontext)context;
     params->phGraph_out = (CUgraph *)nest->graphs;
     *work = &nest->work;
     return CUDA_SUCCESS;
 }
 
-bool conditional_bodies_are_valid(const struct graph *graph, bool is_body)
+static CUgraphInstantiateResult judge_in_body(const struct node *node, CUcontext context)
+{
+    CUgraphNodeType type = node_type(node);
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL && (CUcontext)launch_context_of(node->work) != context)
+        return CUDA_GRAPH_INSTANTIATE_MULTIPLE_CTXS_NOT_SUPPORTED;
+    return type <= CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_EMPTY ||
+                   node_graph(node, 0)
+               ? CUDA_GRAPH_INSTANTIATE_SUCCESS
+               : CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED;
+}
+
+/* `context` is that of the outermost conditional node around the graph, or NULL. */
+static CUresult check_bodies(const struct graph *graph, CUcontext context,
+                             CUDA_GRAPH_INSTANTIATE_PARAMS *outcome)
 {
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct node *node = graph->nodes.items[i];
-        CUgraphNodeType type = node_type(node);
-        if (is_body && type > CU_GRAPH_NODE_TYPE_MEMSET && type != CU_GRAPH_NODE_TYPE_EMPTY &&
-            !node_graph(node, 0))
-            return false;
+        if (context && judge_in_body(node, context) != CUDA_GRAPH_INSTANTIATE_SUCCESS) {
+            outcome->result_out = judge_in_body(node, context);
+            outcome->hErrNode_out = (CUgraphNode)node;
+            return CUDA_ERROR_NOT_SUPPORTED;
+        }
         for (size_t k = 0; node_graph(node, k); k++)
-            if (!conditional_bodies_are_valid(node_graph(node, k),
-                                              is_body || type == CU_GRAPH_NODE_TYPE_CONDITIONAL))
-                return false;
+            TRY(check_bodies(node_graph(node, k),
+                             context ? context : ((struct nest *)node->work)->conditional.ctx,
+                             outcome));
     }
-    return true;
+    return CUDA_SUCCESS;
+}
+
+CUresult conditional_check_bodies(const struct graph *graph, CUDA_GRAPH_INSTANTIATE_PARAMS *outcome)
+{
+    return check_bodies(graph, NULL, outcome);
 }

@@ -1,4 +1,5 @@
 /* Executable graphs: private, sorted clones. */
+#include "cuda/node.h"
 #include "soft/driver/core/extension.h"
 #include "soft/driver/graph/capture.h"
 #include "soft/driver/graph/graph.h"
@@ -24,48 +25,63 @@ static void executable_destroy(struct executable *executable)
     object_delete(executable);
 }
 
-static CUresult instantiate(CUgraphExec *handle, CUgraph source, uint64_t flags,
-                            CUgraphInstantiateResult *outcome)
+static bool has_instance(const struct graph *graph)
 {
-    *outcome = CUDA_GRAPH_INSTANTIATE_ERROR;
+    const struct executable *instance = object_find(graph->instance, OBJECT_EXECUTABLE);
+    return instance && instance->graph->id == graph->instance_id;
+}
+
+static CUresult check_source(const struct graph *graph, CUDA_GRAPH_INSTANTIATE_PARAMS *params)
+{
+    REQUIRE(params->flags < 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY &&
+            !graph->is_unfinished);
+    if (params->flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) {
+        REQUIRE(!(params->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
+        TRY(graph_check_for_device(graph, params));
+    }
+    REQUIRE_OR(!has_instance(graph) || !graph_is_unique(graph), CUDA_ERROR_NOT_SUPPORTED);
+    return conditional_check_bodies(graph, params);
+}
+
+static CUresult instantiate(CUgraphExec *handle, CUgraph source,
+                            CUDA_GRAPH_INSTANTIATE_PARAMS *params)
+{
+    params->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
+    params->hErrNode_out = NULL;
     GRAPH_CALL(graph, source);
-    REQUIRE(handle && flags < 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
-    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
-        return unsupported("launching a graph from a kernel");
+    REQUIRE(handle);
+    TRY(check_source(graph, params));
     struct executable *executable = object_new(sizeof *executable, OBJECT_EXECUTABLE);
     REQUIRE_MEMORY(executable);
-    executable->flags = flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
+    executable->flags = params->flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
     CUresult result = graph_clone(graph, true, &executable->graph);
     if (result == CUDA_SUCCESS &&
-        (result = graph_sort(executable->graph)) == CUDA_ERROR_INVALID_VALUE)
-        *outcome = CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
-    if (result == CUDA_SUCCESS && !conditional_bodies_are_valid(executable->graph, false)) {
-        *outcome = CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED;
-        result = CUDA_ERROR_NOT_SUPPORTED;
+        (result = graph_sort(executable->graph)) == CUDA_ERROR_INVALID_VALUE) {
+        params->result_out = CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
+        params->hErrNode_out = (CUgraphNode)graph_find_cycle(graph);
     }
     if (result != CUDA_SUCCESS) {
         executable_destroy(executable);
         return result;
     }
-    *outcome = CUDA_GRAPH_INSTANTIATE_SUCCESS;
-    *handle = (CUgraphExec)executable;
+    params->result_out = CUDA_GRAPH_INSTANTIATE_SUCCESS;
+    *handle = graph->instance = (CUgraphExec)executable;
+    graph->instance_id = executable->graph->id;
     return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                                      unsigned long long flags)
 {
-    CUgraphInstantiateResult outcome;
     REQUIRE(!(flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD));
-    return instantiate(phGraphExec, hGraph, flags, &outcome);
+    return instantiate(phGraphExec, hGraph, &(CUDA_GRAPH_INSTANTIATE_PARAMS){.flags = flags});
 }
 
 CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
                                       CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     REQUIRE(instantiateParams);
-    instantiateParams->hErrNode_out = NULL;
-    TRY(instantiate(phGraphExec, hGraph, instantiateParams->flags, &instantiateParams->result_out));
+    TRY(instantiate(phGraphExec, hGraph, instantiateParams));
     if (!(instantiateParams->flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD))
         return CUDA_SUCCESS;
     CUresult result = cuGraphUpload(*phGraphExec, instantiateParams->hUploadStream);
@@ -110,6 +126,8 @@ CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
     STREAM_CALL(stream, hStream);
     FIND_EXECUTABLE(executable, hGraphExec);
     TRY(capture_forbid_in_stream(stream));
+    TRY(stream_order(stream));
+    TRY(scheduler_queue_wait(stream, executable->last_launch));
     return graph_memory_back(executable->graph);
 }
 
@@ -152,69 +170,30 @@ static CUresult find_node(CUgraphExec handle, CUgraphNode original_handle, struc
     return *node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-static bool differs(CUgraphExecUpdateResultInfo *info, CUgraphExecUpdateResult result,
-                    const struct node *node, const struct node *dependency)
+static unsigned rules_of(const struct executable *executable)
 {
-    *info = (CUgraphExecUpdateResultInfo){result, (CUgraphNode)node, (CUgraphNode)dependency};
-    return true;
-}
-
-/* Nodes are paired in the order in which they were added. */
-static bool shape_differs(const struct graph *old, const struct graph *new,
-                          CUgraphExecUpdateResultInfo *info)
-{
-    if (old->nodes.count != new->nodes.count)
-        return differs(info, CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, NULL, NULL);
-    for (size_t i = 0; i < new->nodes.count; i++) {
-        const struct node *before = old->nodes.items[i], *after = new->nodes.items[i];
-        if (before->dependencies.count != after->dependencies.count)
-            return differs(info, CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, after, NULL);
-        for (size_t k = 0; k < after->dependencies.count; k++) {
-            const struct node *dependency = after->dependencies.items[k];
-            if (before->dependencies.items[k]->position != dependency->position)
-                return differs(info, CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, after,
-                               dependency);
-        }
-        if (node_type(before) != node_type(after))
-            return differs(info, CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, after, NULL);
-        for (size_t k = 0; node_graph(before, k) || node_graph(after, k); k++) {
-            if (!node_graph(before, k) || !node_graph(after, k))
-                return differs(info, CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED, after, NULL);
-            if (shape_differs(node_graph(before, k), node_graph(after, k), info))
-                return true;
-        }
-    }
-    return false;
-}
-
-static CUresult adopt_work(struct graph *old, const struct graph *new)
-{
-    for (size_t i = 0; i < new->nodes.count; i++) {
-        const struct node *after = new->nodes.items[i];
-        struct node *before = old->nodes.items[i];
-        for (size_t k = 0; node_graph(after, k); k++)
-            TRY(adopt_work(node_graph(before, k), node_graph(after, k)));
-        if (node_graph(after, 0))
-            ((struct nest *)before->work)->conditional = ((struct nest *)after->work)->conditional;
-        else
-            node_replace_work(before, work_retain(after->work));
-    }
-    conditions_drop(old);
-    TRY(conditions_copy(new, old));
-    users_drop(old);
-    return users_copy(new, old);
+    return executable->flags & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY ? UPDATE_KEEPS_PRIORITY
+                                                                             : 0;
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
                            CUgraphExecUpdateResultInfo *resultInfo)
 {
+    if (resultInfo)
+        *resultInfo = (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_ERROR};
     GRAPH_CALL(graph, hGraph);
     FIND_EXECUTABLE(executable, hGraphExec);
     REQUIRE(resultInfo);
-    *resultInfo = (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_SUCCESS};
-    REQUIRE_OR(!shape_differs(executable->graph, graph, resultInfo),
-               CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
-    return adopt_work(executable->graph, graph);
+    return graph_update(executable->graph, graph, rules_of(executable), resultInfo);
+}
+
+static CUresult update_child(const struct executable *executable, struct node *node, CUgraph handle)
+{
+    CUgraphExecUpdateResultInfo info;
+    const struct graph *child = object_find(handle, OBJECT_GRAPH);
+    REQUIRE(child);
+    CUresult result = graph_update(node_graph(node, 0), child, rules_of(executable), &info);
+    return result == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE ? CUDA_ERROR_INVALID_VALUE : result;
 }
 
 CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
@@ -224,14 +203,14 @@ CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     struct node *node;
     struct work *work;
     TRY(find_node(hGraphExec, hNode, &node));
-    if (node_type(node) == CU_GRAPH_NODE_TYPE_GRAPH && nodeParams &&
-        nodeParams->type == node_type(node)) {
-        CUgraphExecUpdateResultInfo info;
-        const struct graph *child = object_find(nodeParams->graph.graph, OBJECT_GRAPH);
-        REQUIRE(child && !shape_differs(node_graph(node, 0), child, &info));
-        return adopt_work(node_graph(node, 0), child);
-    }
+    REQUIRE(node_params_are_sound(nodeParams) && nodeParams->type == node_type(node));
+    if (node_type(node) == CU_GRAPH_NODE_TYPE_GRAPH)
+        return update_child((struct executable *)hGraphExec, node, nodeParams->graph.graph);
     TRY(node_new_work(node, nodeParams, &work));
+    if (work_compare(node->work, work, UPDATE_OF_ONE_NODE) != CU_GRAPH_EXEC_UPDATE_SUCCESS) {
+        work_release(work);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
     node_replace_work(node, work);
     return CUDA_SUCCESS;
 }

@@ -9,6 +9,7 @@ CUresult graph_create(bool is_private, struct graph **graph)
 {
     *graph = is_private ? calloc(1, sizeof **graph) : object_new(sizeof **graph, OBJECT_GRAPH);
     REQUIRE_MEMORY(*graph);
+    (*graph)->id = driver_new_id();
     (*graph)->is_private = is_private;
     return CUDA_SUCCESS;
 }
@@ -52,8 +53,27 @@ void graph_remove(struct node *node)
     node_free(node);
 }
 
+bool graph_allows_edge(const struct node *from, const struct node *to, const CUgraphEdgeData *edge)
+{
+    if (!edge)
+        return true;
+    if (!edges_match(edge, &(CUgraphEdgeData){.from_port = edge->from_port, .type = edge->type}))
+        return false;
+    if (edge->type == CU_GRAPH_DEPENDENCY_TYPE_DEFAULT && !edge->from_port)
+        return true;
+    if (node_type(from) != CU_GRAPH_NODE_TYPE_KERNEL)
+        return false;
+    if (edge->type == CU_GRAPH_DEPENDENCY_TYPE_DEFAULT)
+        return edge->from_port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
+    /* The programming guide also has such an edge leave the default port. */
+    return edge->type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC &&
+           edge->from_port <= CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER &&
+           node_type(to) == CU_GRAPH_NODE_TYPE_KERNEL;
+}
+
 CUresult graph_connect(struct node *from, struct node *to, const CUgraphEdgeData *edge)
 {
+    REQUIRE(graph_allows_edge(from, to, edge));
     TRY(nodes_append(&to->dependencies, from, edge));
     CUresult result = nodes_append(&from->dependents, to, edge);
     if (result != CUDA_SUCCESS)
@@ -71,6 +91,7 @@ CUresult graph_add(struct graph *graph, struct work *work, const struct nodes *d
     node->id = driver_new_id();
     node->work = work_retain(work);
     node->position = graph->nodes.count;
+    node_adopt_graphs(node);
     CUresult result = nodes_append(&graph->nodes, node, NULL);
     for (size_t i = 0; result == CUDA_SUCCESS && i < dependencies->count; i++)
         result = graph_connect(dependencies->items[i], node, &dependencies->edges[i]);
@@ -115,7 +136,6 @@ CUresult nest_create(const struct work_type *type, struct graph *const *graphs, 
             work_release(&nest->work);
             return result;
         }
-        (*graph)->is_child = true;
     }
     *created = nest;
     return CUDA_SUCCESS;
@@ -148,6 +168,12 @@ struct graph *node_graph(const struct node *node, size_t index)
     const struct nest *nest = (struct nest *)node->work;
     return node->work->type->destroy == nest_destroy && index < nest->count ? nest->graphs[index]
                                                                             : NULL;
+}
+
+void node_adopt_graphs(const struct node *node)
+{
+    for (size_t k = 0; node_graph(node, k); k++)
+        node_graph(node, k)->parent = node->graph;
 }
 
 /* Work never changes, so a copy shares it; but a child graph can be edited, so that is copied. */
@@ -220,14 +246,47 @@ CUresult graph_sort(struct graph *graph)
     return CUDA_SUCCESS;
 }
 
+/* After a sort has failed, a node that it could not place has a dependency of the same kind. */
+static const struct node *unplaced_among(const struct nodes *nodes)
+{
+    for (size_t i = 0; i < nodes->count; i++)
+        if (nodes->items[i]->mark)
+            return nodes->items[i];
+    return NULL;
+}
+
+const struct node *graph_find_cycle(struct graph *graph)
+{
+    const struct node *node = NULL;
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        for (size_t k = 0; !node && node_graph(graph->nodes.items[i], k); k++)
+            node = graph_find_cycle(node_graph(graph->nodes.items[i], k));
+    if (node || graph_sort(graph) != CUDA_ERROR_INVALID_VALUE)
+        return node;
+    /* So many steps back end on the cycle, and not merely behind it. */
+    node = unplaced_among(&graph->nodes);
+    for (size_t i = 0; node && i < graph->nodes.count; i++)
+        node = unplaced_among(&node->dependencies);
+    return node;
+}
+
+static bool has_node_of(const struct graph *graph, CUgraphNodeType type)
+{
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        if (node_type(graph->nodes.items[i]) == type)
+            return true;
+    return false;
+}
+
 bool graph_has_memory_nodes(const struct graph *graph)
 {
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        CUgraphNodeType type = node_type(graph->nodes.items[i]);
-        if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE)
-            return true;
-    }
-    return false;
+    return has_node_of(graph, CU_GRAPH_NODE_TYPE_MEM_ALLOC) ||
+           has_node_of(graph, CU_GRAPH_NODE_TYPE_MEM_FREE);
+}
+
+bool graph_is_unique(const struct graph *graph)
+{
+    return graph_has_memory_nodes(graph) || has_node_of(graph, CU_GRAPH_NODE_TYPE_CONDITIONAL);
 }
 
 static CUresult enqueue_unmarked(struct nodes *queue, const struct nodes *nodes, uint64_t mark)

@@ -1,7 +1,4 @@
 /* The calls that make, connect and list graphs and their nodes. */
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "soft/driver/graph/graph.h"
 
 CUresult cuGraphCreate(CUgraph *phGraph, unsigned int flags)
@@ -17,7 +14,7 @@ CUresult cuGraphCreate(CUgraph *phGraph, unsigned int flags)
 CUresult cuGraphDestroy(CUgraph hGraph)
 {
     GRAPH_CALL(graph, hGraph);
-    REQUIRE(!graph->is_child);
+    REQUIRE(!graph->parent);
     REQUIRE_OR(!graph->is_being_captured, CUDA_ERROR_ILLEGAL_STATE);
     graph_destroy(graph);
     return CUDA_SUCCESS;
@@ -28,7 +25,7 @@ CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
     GRAPH_CALL(graph, originalGraph);
     struct graph *clone;
     REQUIRE(phGraphClone);
-    REQUIRE_OR(!graph_has_memory_nodes(graph), CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE_OR(!graph_is_unique(graph), CUDA_ERROR_NOT_SUPPORTED);
     TRY(graph_clone(graph, false, &clone));
     *phGraphClone = (CUgraph)clone;
     return CUDA_SUCCESS;
@@ -125,14 +122,18 @@ CUresult cuGraphNodeGetDependentNodes(CUgraphNode hNode, CUgraphNode *dependentN
 }
 
 static CUresult check_edges(const struct graph *graph, const CUgraphNode *from,
-                            const CUgraphNode *to, size_t count, bool exist)
+                            const CUgraphNode *to, const CUgraphEdgeData *edges, size_t count,
+                            bool exist)
 {
     REQUIRE((from && to) || !count);
     for (size_t i = 0; i < count; i++) {
         const struct node *tail = object_find(from[i], OBJECT_NODE);
         const struct node *head = object_find(to[i], OBJECT_NODE);
         REQUIRE(tail && head && tail != head && tail->graph == graph && head->graph == graph);
-        REQUIRE(nodes_contain(&head->dependencies, tail) == exist);
+        const CUgraphEdgeData *found = nodes_edge(&head->dependencies, tail);
+        const CUgraphEdgeData *given = edges ? &edges[i] : NULL;
+        REQUIRE(exist ? found && edges_match(found, given)
+                      : !found && graph_allows_edge(tail, head, given));
     }
     return CUDA_SUCCESS;
 }
@@ -141,9 +142,9 @@ CUresult cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from, const C
                                 const CUgraphEdgeData *edgeData, size_t numDependencies)
 {
     GRAPH_CALL(graph, hGraph);
-    TRY(check_edges(graph, from, to, numDependencies, false));
+    TRY(check_edges(graph, from, to, edgeData, numDependencies, false));
     for (size_t i = 0; i < numDependencies; i++) {
-        TRY(check_edges(graph, &from[i], &to[i], 1, false));
+        TRY(check_edges(graph, &from[i], &to[i], NULL, 1, false));
         TRY(graph_connect((struct node *)from[i], (struct node *)to[i],
                           edgeData ? &edgeData[i] : NULL));
     }
@@ -154,7 +155,7 @@ CUresult cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from, cons
                                    const CUgraphEdgeData *edgeData, size_t numDependencies)
 {
     GRAPH_CALL(graph, hGraph);
-    TRY(check_edges(graph, from, to, numDependencies, true));
+    TRY(check_edges(graph, from, to, edgeData, numDependencies, true));
     REQUIRE_OR(!graph_has_memory_nodes(graph), CUDA_ERROR_NOT_SUPPORTED);
     for (size_t i = 0; i < numDependencies; i++) {
         struct node *tail = (struct node *)from[i], *head = (struct node *)to[i];
@@ -162,47 +163,4 @@ CUresult cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from, cons
         nodes_remove(&head->dependencies, tail);
     }
     return CUDA_SUCCESS;
-}
-
-static void print_dot(FILE *file, const struct graph *graph)
-{
-    static const char *const labels[] = {
-        [CU_GRAPH_NODE_TYPE_KERNEL] = "KERNEL",
-        [CU_GRAPH_NODE_TYPE_MEMCPY] = "MEMCPY",
-        [CU_GRAPH_NODE_TYPE_MEMSET] = "MEMSET",
-        [CU_GRAPH_NODE_TYPE_HOST] = "HOST",
-        [CU_GRAPH_NODE_TYPE_GRAPH] = "GRAPH",
-        [CU_GRAPH_NODE_TYPE_EMPTY] = "EMPTY",
-        [CU_GRAPH_NODE_TYPE_WAIT_EVENT] = "EVENT_WAIT",
-        [CU_GRAPH_NODE_TYPE_EVENT_RECORD] = "EVENT_RECORD",
-        [CU_GRAPH_NODE_TYPE_MEM_ALLOC] = "MEM_ALLOC",
-        [CU_GRAPH_NODE_TYPE_MEM_FREE] = "MEM_FREE",
-        [CU_GRAPH_NODE_TYPE_BATCH_MEM_OP] = "BATCH_MEM_OP",
-        [CU_GRAPH_NODE_TYPE_CONDITIONAL] = "CONDITIONAL",
-    };
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        const struct node *node = graph->nodes.items[i];
-        fprintf(file, "n%" PRIu64 " [label=\"%zu %s\"];\n", node->id, i, labels[node_type(node)]);
-        for (size_t k = 0; k < node->dependencies.count; k++)
-            fprintf(file, "n%" PRIu64 " -> n%" PRIu64 ";\n", node->dependencies.items[k]->id,
-                    node->id);
-        for (size_t k = 0; node_graph(node, k); k++) {
-            fprintf(file, "subgraph cluster_%" PRIu64 "_%zu {\nlabel=\"in %zu\";\n", node->id, k,
-                    i);
-            print_dot(file, node_graph(node, k));
-            fputs("}\n", file);
-        }
-    }
-}
-
-CUresult cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)
-{
-    GRAPH_CALL(graph, hGraph);
-    REQUIRE(path);
-    FILE *file = fopen(path, "we");
-    REQUIRE_OR(file, CUDA_ERROR_OPERATING_SYSTEM);
-    fputs("digraph dot {\n", file);
-    print_dot(file, graph);
-    fputs("}\n", file);
-    return fclose(file) == 0 ? CUDA_SUCCESS : CUDA_ERROR_OPERATING_SYSTEM;
 }

@@ -3,8 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "soft/driver/core/thread.h"
 #include "soft/driver/graph/capture.h"
+#include "soft/driver/memory/curtain.h"
 #include "soft/driver/memory/plain.h"
+#include "soft/driver/memory/pool.h"
 
 /* Addresses that one allocation node uses, or several of a graph in turn. */
 struct graph_span {
@@ -12,9 +15,11 @@ struct graph_span {
     struct mapping mapping;
     struct heap_block *addresses;
     struct list link;
-    unsigned references;          /* by work */
-    const struct graph *graph;    /* that allocates it; only compared */
-    const struct work *last_free; /* while no later node has taken the addresses over */
+    unsigned references; /* by work */
+    uint64_t graph_id;   /* of the graph that allocates it */
+    /* That graph's own, while no later node has taken the addresses over. */
+    const struct work *last_free;
+    unsigned foreign_frees; /* the free nodes of other graphs */
     bool backed, live;
     bool claimed;           /* by the graph that is being backed */
     struct fence *last_use; /* once it is freed */
@@ -30,6 +35,7 @@ struct allocation_node {
 struct free_node {
     struct work work;
     struct graph_span *span;
+    bool is_foreign;
 };
 
 static struct list spans = LIST_EMPTY_INIT(spans);
@@ -66,6 +72,7 @@ static void release_idle(CUdevice device, uint64_t wanted)
             !fence_passed(span->last_use))
             continue;
         mapping_remove(&span->mapping);
+        curtain_set(span->mapping.address, span->mapping.size, false);
         arena_clear(span->mapping.address, span->mapping.size);
         memory_credit(device, span->mapping.size);
         count(span, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, false);
@@ -92,6 +99,7 @@ static CUresult back(struct graph_span *span)
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     span->backed = true;
+    curtain_set(span->mapping.address, span->mapping.size, span->allocation.managed);
     arena_spoil(span->mapping.address, span->mapping.size);
     count(span, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, true);
     return CUDA_SUCCESS;
@@ -176,6 +184,7 @@ static void destroy_free(struct work *work)
     struct graph_span *span = ((struct free_node *)work)->span;
     if (span->last_free == work)
         span->last_free = NULL;
+    span->foreign_frees -= ((struct free_node *)work)->is_foreign;
     span->references--;
     collect(span);
 }
@@ -206,8 +215,8 @@ static bool frees_a_match(const struct node *node, const void *argument)
     if (node_type(node) != CU_GRAPH_NODE_TYPE_MEM_FREE)
         return false;
     const struct graph_span *span = ((struct free_node *)node->work)->span;
-    return span->last_free == node->work && span->graph == node->graph &&
-           span->allocation.device == wanted->allocation.device &&
+    return span->last_free == node->work && span->allocation.device == wanted->allocation.device &&
+           span->allocation.managed == wanted->allocation.managed &&
            span->mapping.size == wanted->mapping.size &&
            span->mapping.access.readers == wanted->mapping.access.readers &&
            span->mapping.access.writers == wanted->mapping.access.writers;
@@ -217,15 +226,23 @@ static CUresult find_span(const struct graph *graph, const CUDA_MEM_ALLOC_NODE_P
                           const struct nodes *dependencies, struct graph_span **span)
 {
     CUdevice device;
-    REQUIRE(params->bytesize && params->poolProps.allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
+    bool managed = params->poolProps.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
+    REQUIRE(params->bytesize && !params->poolProps.handleTypes);
     REQUIRE_MEMORY(params->bytesize <= ALLOCATION_MAX);
-    TRY(location_device(&params->poolProps.location, &device));
-    REQUIRE(device != ON_HOST);
+    TRY(pool_location(&params->poolProps.location, params->poolProps.allocType, &device));
+    if (device == ON_HOST && !managed)
+        return unsupported("allocating host memory in a graph");
+    if (device == ON_HOST)
+        device = thread_context() ? thread_context()->device : 0;
+    uint32_t users = managed ? ALL_DEVICES : 1u << device;
     struct graph_span wanted = {
-        .allocation = {.size = params->bytesize, .kind = ALLOCATION_GRAPH, .device = device},
+        .allocation = {.size = params->bytesize,
+                       .kind = ALLOCATION_GRAPH,
+                       .device = device,
+                       .managed = managed},
         .mapping = {.size = align_up(params->bytesize, GRANULE),
-                    .access = {.readers = 1u << device, .writers = 1u << device}},
-        .graph = graph,
+                    .access = {.readers = users, .writers = users, .host = managed}},
+        .graph_id = graph->id,
     };
     TRY(access_apply(&wanted.mapping.access, params->accessDescs, params->accessDescCount));
 
@@ -248,10 +265,7 @@ CUresult graph_memory_allocation_work(const struct graph *graph,
                                           .launch = launch_allocation,
                                           .destroy = destroy_allocation};
     struct graph_span *span;
-    if (params->poolProps.location.type > CU_MEM_LOCATION_TYPE_DEVICE)
-        return unsupported("allocating host memory in a graph");
-    if (params->poolProps.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED)
-        return unsupported("allocating managed memory in a graph");
+    REQUIRE_OR(!graph->parent, CUDA_ERROR_NOT_SUPPORTED);
     TRY(find_span(graph, params, dependencies, &span));
     size_t access_size = params->accessDescCount * sizeof *params->accessDescs;
     struct allocation_node *node = work_new(&type, sizeof *node + access_size);
@@ -269,19 +283,37 @@ CUresult graph_memory_allocation_work(const struct graph *graph,
     return CUDA_SUCCESS;
 }
 
-CUresult graph_memory_free_work(const CUgraphNodeParams *params, struct work **work)
+/* An allocation is freed once in its own graph, or else once in each of any others. */
+static bool may_free(const struct graph *graph, const struct graph_span *span)
+{
+    if (span->last_free || !span->foreign_frees)
+        return !span->last_free;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        if (node_type(node) == CU_GRAPH_NODE_TYPE_MEM_FREE &&
+            ((struct free_node *)node->work)->span == span)
+            return false;
+    }
+    return graph->id != span->graph_id;
+}
+
+CUresult graph_memory_free_work(const struct graph *graph, CUdeviceptr address, struct work **work)
 {
     static const struct work_type type = {.node_type = CU_GRAPH_NODE_TYPE_MEM_FREE,
                                           .describe = describe_free,
                                           .launch = launch_free,
                                           .destroy = destroy_free};
-    struct graph_span *span = allocation_at(params->free.dptr, ALLOCATION_GRAPH);
-    REQUIRE(span);
+    struct graph_span *span = allocation_at(address, ALLOCATION_GRAPH);
+    REQUIRE_OR(!graph->parent, CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(span && may_free(graph, span));
     struct free_node *node = work_new(&type, sizeof *node);
     REQUIRE_MEMORY(node);
     node->span = span;
     span->references++;
-    span->last_free = *work = &node->work;
+    node->is_foreign = graph->id != span->graph_id;
+    span->foreign_frees += node->is_foreign;
+    span->last_free = node->is_foreign ? NULL : &node->work;
+    *work = &node->work;
     return CUDA_SUCCESS;
 }
 
@@ -290,6 +322,7 @@ CUresult graph_memory_capture_allocation(struct stream *stream, const CUmemPoolP
 {
     CUDA_MEM_ALLOC_NODE_PARAMS_v2 params = {.poolProps = *properties, .bytesize = size};
     struct work *work;
+    params.poolProps.handleTypes = CU_MEM_HANDLE_TYPE_NONE;
     TRY(graph_memory_allocation_work(capture_graph(stream), &params, &stream->frontier, &work));
     *address = params.dptr;
     return stream_submit(stream, work);
@@ -298,7 +331,7 @@ CUresult graph_memory_capture_allocation(struct stream *stream, const CUmemPoolP
 CUresult graph_memory_capture_free(struct stream *stream, CUdeviceptr address)
 {
     struct work *work;
-    TRY(graph_memory_free_work(&(CUgraphNodeParams){.free.dptr = address}, &work));
+    TRY(graph_memory_free_work(capture_graph(stream), address, &work));
     return stream_submit(stream, work);
 }
 

@@ -13,7 +13,7 @@
 CUresult graph_memory_allocation_work(const struct graph *graph,
                                       CUDA_MEM_ALLOC_NODE_PARAMS_v2 *params,
                                       const struct nodes *dependencies, struct work **work);
-CUresult graph_memory_free_work(const CUgraphNodeParams *params, struct work **work);
+CUresult graph_memory_free_work(const struct graph *graph, CUdeviceptr address, struct work **work);
 CUresult graph_memory_capture_allocation(struct stream *stream, const CUmemPoolProps *properties,
                                          uint64_t size, CUdeviceptr *address);
 CUresult graph_memory_capture_free(struct stream *stream, CUdeviceptr address);

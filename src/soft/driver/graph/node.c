@@ -1,4 +1,5 @@
 /* Nodes and their parameters, in the general form that every other spelling becomes. */
+#include "cuda/node.h"
 #include "soft/driver/code/launch.h"
 #include "soft/driver/graph/graph.h"
 #include "soft/driver/graph/memory.h"
@@ -20,7 +21,6 @@ static CUresult make_work(const CUgraphNodeParams *params, bool is_private, stru
         [CU_GRAPH_NODE_TYPE_EMPTY] = empty_work,
         [CU_GRAPH_NODE_TYPE_WAIT_EVENT] = event_work,
         [CU_GRAPH_NODE_TYPE_EVENT_RECORD] = event_work,
-        [CU_GRAPH_NODE_TYPE_MEM_FREE] = graph_memory_free_work,
         [CU_GRAPH_NODE_TYPE_BATCH_MEM_OP] = values_work,
     };
     if (params->type == CU_GRAPH_NODE_TYPE_GRAPH) {
@@ -28,7 +28,7 @@ static CUresult make_work(const CUgraphNodeParams *params, bool is_private, stru
         REQUIRE(child);
         if (params->graph.ownership != CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE)
             return unsupported("moving a graph into a node");
-        REQUIRE_OR(!graph_has_memory_nodes(child), CUDA_ERROR_NOT_SUPPORTED);
+        REQUIRE_OR(!graph_is_unique(child), CUDA_ERROR_NOT_SUPPORTED);
         return child_work(child, is_private, work);
     }
     REQUIRE(params->type < ARRAY_SIZE(makers));
@@ -43,8 +43,10 @@ static CUresult add(struct graph *graph, const struct nodes *dependencies,
     struct node *node;
     if (params->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
         TRY(graph_memory_allocation_work(graph, &params->alloc, dependencies, &work));
+    else if (params->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+        TRY(graph_memory_free_work(graph, params->free.dptr, &work));
     else if (params->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
-        TRY(conditional_work(&params->conditional, &work));
+        TRY(conditional_work(graph, &params->conditional, &work));
     else
         TRY(make_work(params, false, &work));
     CUresult result = graph_add(graph, work, dependencies, &node);
@@ -59,7 +61,7 @@ CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphN
                         CUgraphNodeParams *nodeParams)
 {
     GRAPH_CALL(graph, hGraph);
-    REQUIRE(phGraphNode && nodeParams);
+    REQUIRE(phGraphNode && node_params_are_sound(nodeParams));
     struct nodes nodes = {0};
     CUresult result =
         graph_read_nodes(graph, dependencies, dependencyData, numDependencies, &nodes);
@@ -69,7 +71,7 @@ CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphN
     return result;
 }
 
-static CUgraphNodeParams params_of(const struct node *node)
+CUgraphNodeParams node_params(const struct node *node)
 {
     CUgraphNodeParams params = {.type = node_type(node), .reserved1 = {0}};
     if (node->work->type->describe)
@@ -81,24 +83,26 @@ CUresult node_get_params(CUgraphNode handle, CUgraphNodeType type, CUgraphNodePa
 {
     NODE_CALL(node, handle);
     REQUIRE(node_type(node) == type);
-    *params = params_of(node);
+    *params = node_params(node);
     return CUDA_SUCCESS;
 }
 
 CUresult node_new_work(const struct node *node, const CUgraphNodeParams *params, struct work **work)
 {
-    REQUIRE(params && params->type == node_type(node));
+    REQUIRE(node_params_are_sound(params) && params->type == node_type(node));
     REQUIRE(params->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
             params->type != CU_GRAPH_NODE_TYPE_MEM_FREE);
-    if (params->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        return launch_work(&params->kernel, launch_options_of(node->work), work);
-    return make_work(params, node->graph->is_private, work);
+    if (params->type != CU_GRAPH_NODE_TYPE_KERNEL)
+        return make_work(params, node->graph->is_private, work);
+    REQUIRE(!params->kernel.extra || !launch_options_of(node->work)->cooperative);
+    return launch_work(&params->kernel, launch_options_of(node->work), work);
 }
 
 void node_replace_work(struct node *node, struct work *work)
 {
     work_release(node->work);
     node->work = work;
+    node_adopt_graphs(node);
 }
 
 CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
@@ -113,7 +117,8 @@ CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 static CUresult set_options(struct node *node, const struct launch_options *options)
 {
     struct work *work;
-    CUgraphNodeParams params = params_of(node);
+    CUgraphNodeParams params = node_params(node);
+    REQUIRE(!params.kernel.extra || !options->cooperative);
     TRY(launch_work(&params.kernel, options, &work));
     node_replace_work(node, work);
     return CUDA_SUCCESS;
@@ -133,7 +138,7 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID att
     NODE_CALL(node, hNode);
     REQUIRE(node_type(node) == CU_GRAPH_NODE_TYPE_KERNEL);
     struct launch_options options = *launch_options_of(node->work);
-    TRY(launch_option_set(&options, attr, value));
+    TRY(launch_option_set(&options, HINTS_OF_NODE, attr, value));
     return set_options(node, &options);
 }
 
@@ -143,5 +148,7 @@ CUresult cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)
     const struct node *source = object_find(src, OBJECT_NODE);
     REQUIRE(source && node_type(source) == CU_GRAPH_NODE_TYPE_KERNEL &&
             node_type(node) == CU_GRAPH_NODE_TYPE_KERNEL);
+    REQUIRE_OR(launch_context_of(source->work) == launch_context_of(node->work),
+               CUDA_ERROR_INVALID_CONTEXT);
     return set_options(node, launch_options_of(source->work));
 }

@@ -31,6 +31,25 @@ bool nodes_contain(const struct nodes *nodes, const struct node *node)
     return position_of(nodes, node) < nodes->count;
 }
 
+const CUgraphEdgeData *nodes_edge(const struct nodes *nodes, const struct node *node)
+{
+    size_t position = position_of(nodes, node);
+    return position < nodes->count ? &nodes->edges[position] : NULL;
+}
+
+bool edges_match(const CUgraphEdgeData *edge, const CUgraphEdgeData *other)
+{
+    return memcmp(edge, other ? other : &plain_edge, sizeof *edge) == 0;
+}
+
+bool nodes_have_plain_edges(const struct nodes *nodes)
+{
+    for (size_t i = 0; i < nodes->count; i++)
+        if (!edges_match(&nodes->edges[i], NULL))
+            return false;
+    return true;
+}
+
 CUresult nodes_merge(struct nodes *nodes, const struct nodes *more)
 {
     for (size_t i = 0; i < more->count; i++)
@@ -63,7 +82,7 @@ CUresult nodes_report(const struct nodes *nodes, CUgraphNode *handles, CUgraphEd
     REQUIRE(count && (handles || !edges));
     for (size_t i = 0; handles && i < *count; i++) {
         const CUgraphEdgeData *edge = i < nodes->count ? &nodes->edges[i] : &plain_edge;
-        REQUIRE_OR(edges || memcmp(edge, &plain_edge, sizeof *edge) == 0, CUDA_ERROR_LOSSY_QUERY);
+        REQUIRE_OR(edges || edges_match(edge, NULL), CUDA_ERROR_LOSSY_QUERY);
         handles[i] = i < nodes->count ? (CUgraphNode)nodes->items[i] : NULL;
         if (edges)
             edges[i] = *edge;

@@ -18,6 +18,11 @@ CUresult nodes_append(struct nodes *nodes, struct node *node, const CUgraphEdgeD
 /* Appends those of `more` that are not there yet. */
 CUresult nodes_merge(struct nodes *nodes, const struct nodes *more);
 bool nodes_contain(const struct nodes *nodes, const struct node *node);
+/* The data of the edge that leads to the node, or NULL where that is not there. */
+const CUgraphEdgeData *nodes_edge(const struct nodes *nodes, const struct node *node);
+/* NULL stands for a plain edge. */
+bool edges_match(const CUgraphEdgeData *edge, const CUgraphEdgeData *other);
+bool nodes_have_plain_edges(const struct nodes *nodes);
 /* Keeps the order. False where it is not there. */
 bool nodes_remove(struct nodes *nodes, const struct node *node);
 void nodes_clear(struct nodes *nodes);

@@ -1,6 +1,7 @@
 /* User objects: the program's resources, kept alive by the graphs that use them. */
 #include <stdlib.h>
 
+#include "soft/driver/core/thread.h"
 #include "soft/driver/graph/graph.h"
 
 struct user {
@@ -25,6 +26,12 @@ static void *destruct(void *argument)
     return NULL;
 }
 
+static void *destruct_on_own_thread(void *user)
+{
+    this_thread.callback = driver.hardware.strict ? CALLBACK_MAY_NOT_CALL : CALLBACK_NONE;
+    return destruct(user);
+}
+
 /* The destructor gets a thread of its own, since the last reference may go in any state. */
 static void release(struct user *user, uint64_t count)
 {
@@ -33,7 +40,7 @@ static void release(struct user *user, uint64_t count)
     if (user->references)
         return;
     object_withdraw(&user->object);
-    if (pthread_create(&thread, NULL, destruct, user) == 0)
+    if (pthread_create(&thread, NULL, destruct_on_own_thread, user) == 0)
         pthread_detach(thread);
     else
         destruct(user);

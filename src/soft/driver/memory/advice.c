@@ -2,6 +2,7 @@
  * Advice about managed memory. Host and device share its pages here, so nothing has to move; what
  * the program says is kept so that it can be asked for.
  */
+#include <sched.h>
 #include <stdlib.h>
 
 #include "soft/driver/memory/allocation.h"
@@ -9,10 +10,13 @@
 #include "soft/driver/queue/stream.h"
 #include "soft/engine/exec.h"
 
-/* Of one page. A place is 0 for none, 1 for the host, and a device plus 2. */
+#define FIRST_NUMA_PLACE (2 + HARDWARE_DEVICES_MAX)
+
+/* Of one page. A place is 0 for none, 1 for the host, a device plus 2, or a NUMA node after those.
+ */
 struct advice {
     uint32_t accessed_by; /* a bit for each place */
-    uint8_t preferred, prefetched;
+    uint16_t preferred, prefetched;
     bool read_mostly;
 };
 
@@ -20,16 +24,27 @@ struct pages {
     struct advice *first, *end;
 };
 
+/* A device, CU_DEVICE_CPU or CU_DEVICE_INVALID. */
 static int place_id(unsigned place)
 {
-    return (int)place + CU_DEVICE_INVALID;
+    return place >= FIRST_NUMA_PLACE ? CU_DEVICE_CPU : (int)place + CU_DEVICE_INVALID;
 }
 
-static CUresult find_place(const CUmemLocation *location, uint8_t *place)
+static int place_number(unsigned place)
+{
+    return place >= FIRST_NUMA_PLACE ? (int)(place - FIRST_NUMA_PLACE) : place_id(place);
+}
+
+static CUresult find_place(const CUmemLocation *location, uint16_t *place)
 {
     CUdevice device;
+    unsigned node = location->id;
     TRY(location_device(location, &device));
-    *place = (device == ON_HOST ? CU_DEVICE_CPU : device) - CU_DEVICE_INVALID;
+    if (location->type == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT && getcpu(NULL, &node) != 0)
+        node = 0;
+    *place = location->type >= CU_MEM_LOCATION_TYPE_HOST_NUMA
+                 ? FIRST_NUMA_PLACE + node
+                 : (unsigned)((device == ON_HOST ? CU_DEVICE_CPU : device) - CU_DEVICE_INVALID);
     return CUDA_SUCCESS;
 }
 
@@ -51,11 +66,12 @@ CUresult cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUme
 {
     DRIVER_CALL();
     struct pages pages;
-    uint8_t place = 0;
+    uint16_t place = 0;
     REQUIRE(advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
     TRY(find_pages(devPtr, count, &pages));
     if (advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice >= CU_MEM_ADVISE_SET_ACCESSED_BY)
         TRY(find_place(&location, &place));
+    REQUIRE(advice < CU_MEM_ADVISE_SET_ACCESSED_BY || place < FIRST_NUMA_PLACE);
     for (struct advice *page = pages.first; page < pages.end; page++) {
         if (advice <= CU_MEM_ADVISE_UNSET_READ_MOSTLY)
             page->read_mostly = advice == CU_MEM_ADVISE_SET_READ_MOSTLY;
@@ -74,7 +90,7 @@ CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUmemLocation loca
 {
     STREAM_CALL(stream, hStream);
     struct pages pages;
-    uint8_t place;
+    uint16_t place;
     REQUIRE(flags == 0);
     TRY(find_pages(devPtr, count, &pages));
     TRY(find_place(&location, &place));
@@ -83,7 +99,7 @@ CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUmemLocation loca
     curtain_open(TOUCHER_DRIVER);
     moves_bring(devPtr, count, place_id(place) == CU_DEVICE_CPU ? TOUCHER_HOST : TOUCHER_KERNEL);
     curtain_close(TOUCHER_DRIVER);
-    return CUDA_SUCCESS;
+    return stream->capture ? CUDA_SUCCESS : stream_order(stream);
 }
 
 /* All streams, and the host, can always reach managed memory here. */
@@ -95,7 +111,7 @@ CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t lengt
     REQUIRE(allocation && allocation->managed && (!length || length == allocation->size));
     REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
             (flags == CU_MEM_ATTACH_SINGLE && !stream_is_legacy(stream)));
-    return CUDA_SUCCESS;
+    return stream->capture ? CUDA_SUCCESS : stream_order(stream);
 }
 
 /* What holds for every page. */
@@ -115,6 +131,8 @@ static CUmemLocationType place_type(unsigned place)
 {
     if (!place)
         return CU_MEM_LOCATION_TYPE_INVALID;
+    if (place >= FIRST_NUMA_PLACE)
+        return CU_MEM_LOCATION_TYPE_HOST_NUMA;
     return place_id(place) == CU_DEVICE_CPU ? CU_MEM_LOCATION_TYPE_HOST
                                             : CU_MEM_LOCATION_TYPE_DEVICE;
 }
@@ -137,10 +155,10 @@ CUresult cuMemRangeGetAttribute(void *data, size_t dataSize, CUmem_range_attribu
     const int answers[] = {
         [CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY] = advice.read_mostly,
         [CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION] = place_id(advice.preferred),
-        [CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID] = place_id(advice.preferred),
+        [CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID] = place_number(advice.preferred),
         [CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE] = place_type(advice.preferred),
         [CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION] = place_id(advice.prefetched),
-        [CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID] = place_id(advice.prefetched),
+        [CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID] = place_number(advice.prefetched),
         [CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE] = place_type(advice.prefetched),
     };
     REQUIRE(dataSize == sizeof *values && attribute > 0 && attribute < ARRAY_SIZE(answers));

@@ -53,9 +53,27 @@ static bool shape_is_valid(const CUDA_ARRAY3D_DESCRIPTOR *shape)
             within(shape, slim_side, slim_side, DEVICE_LIMIT(MAXIMUM_TEXTURE3D_DEPTH_ALTERNATE)));
 }
 
-static CUresult check_shape(const CUDA_ARRAY3D_DESCRIPTOR *shape, struct texel_format *format)
+/* Some uses have lower limits, which bind only arrays of one or two dimensions. */
+static bool shape_suits_use(const CUDA_ARRAY3D_DESCRIPTOR *shape, bool is_mipmap)
 {
-    REQUIRE(shape && shape->Width && shape_is_valid(shape));
+    if ((shape->Flags & CUDA_ARRAY3D_TEXTURE_GATHER) &&
+        !(shape->Height && within(shape, DEVICE_LIMIT(MAXIMUM_TEXTURE2D_GATHER_WIDTH),
+                                  DEVICE_LIMIT(MAXIMUM_TEXTURE2D_GATHER_HEIGHT), 0)))
+        return false;
+    if (shape->Depth)
+        return true;
+    if (is_mipmap)
+        return within(shape, DEVICE_LIMIT(MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH),
+                      DEVICE_LIMIT(MAXIMUM_TEXTURE2D_MIPMAPPED_HEIGHT), 0);
+    return shape->Height || !(shape->Flags & CUDA_ARRAY3D_SURFACE_LDST) ||
+           shape->Width <= DEVICE_LIMIT(MAXIMUM_SURFACE1D_WIDTH);
+}
+
+static CUresult check_shape(const CUDA_ARRAY3D_DESCRIPTOR *shape, bool is_mipmap,
+                            struct texel_format *format)
+{
+    REQUIRE(shape && shape->Width && shape->Flags < 2 * CUDA_ARRAY3D_VIDEO_ENCODE_DECODE);
+    REQUIRE(shape_is_valid(shape) && shape_suits_use(shape, is_mipmap));
     if (shape->Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING))
         return unsupported("an array that is sparse, or mapped later");
     TRY(texel_format_of(shape->Format, shape->NumChannels, format));
@@ -84,7 +102,7 @@ CUresult cuArray3DCreate(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAlloc
     CONTEXT_CALL(context);
     struct texel_format format;
     REQUIRE(pHandle);
-    TRY(check_shape(pAllocateArray, &format));
+    TRY(check_shape(pAllocateArray, false, &format));
     struct array *array = object_new(sizeof *array, OBJECT_ARRAY);
     REQUIRE_MEMORY(array);
     array->context = context;
@@ -171,7 +189,7 @@ CUresult cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
     CONTEXT_CALL(context);
     struct texel_format format;
     REQUIRE(pHandle);
-    TRY(check_shape(pMipmappedArrayDesc, &format));
+    TRY(check_shape(pMipmappedArrayDesc, true, &format));
     unsigned count = array_level_count(pMipmappedArrayDesc, numMipmapLevels);
     REQUIRE(count <= EXEC_MAX_TEXTURE_LEVELS);
     struct mipmap *mipmap =

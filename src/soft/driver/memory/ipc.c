@@ -16,7 +16,9 @@ struct import {
     struct list link;
     char handle[CU_IPC_HANDLE_SIZE];
     unsigned openings;
-    bool from_pool;
+    /* What it was imported into, or NULL. The handle may have ended, or name another pool. */
+    CUmemoryPool pool;
+    uint64_t pool_id;
 };
 
 static struct list imports = LIST_EMPTY_INIT(imports);
@@ -29,6 +31,7 @@ static CUresult export_allocation(struct allocation *allocation, void *handle)
         record->device_index = driver.device_index[allocation->device];
         record->offset = arena_file_offset(allocation->address);
         record->size = allocation->size;
+        record->pool_id = pool_of(allocation) ? pool_of(allocation)->shared_id : 0;
         allocation->export = record;
     }
     ipc_write_handle(allocation->export, handle);
@@ -46,6 +49,11 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)
 {
     DRIVER_CALL();
+    const struct import *import = allocation_at(ptr, ALLOCATION_IMPORTED);
+    if (shareData_out && import && import->pool) {
+        memcpy(shareData_out->reserved, import->handle, sizeof import->handle);
+        return CUDA_SUCCESS;
+    }
     struct allocation *allocation = allocation_at(ptr, ALLOCATION_POOLED);
     REQUIRE(shareData_out && allocation && pool_of(allocation)->properties.handleTypes);
     return export_allocation(allocation, shareData_out->reserved);
@@ -57,14 +65,24 @@ static void give_back_addresses(struct import *import)
     arena_give(import->addresses);
 }
 
-static void import_destroy(void *object)
+/* From now on calls do not find it, though queued work can still reach it. */
+static void withdraw(struct import *import)
 {
-    struct import *import = object;
     allocation_remove(&import->allocation);
+    list_remove(&import->link);
+}
+
+static void unmap(struct import *import)
+{
     mapping_remove(&import->mapping);
     give_back_addresses(import);
-    list_remove(&import->link);
     free(import);
+}
+
+static void import_destroy(void *import)
+{
+    withdraw(import);
+    unmap(import);
 }
 
 static CUresult map(struct import *import, const struct ipc_record *record, int fd,
@@ -98,7 +116,7 @@ static CUresult open_memory(const void *handle, struct context *context, const s
                             CUdeviceptr *address)
 {
     list_for_each (import, &imports, struct import, link) {
-        if (import->allocation.context == context &&
+        if (import->allocation.context == context && ipc_pool_of(&import->allocation) == pool &&
             memcmp(import->handle, handle, sizeof import->handle) == 0) {
             import->openings++;
             *address = import->allocation.address;
@@ -108,7 +126,12 @@ static CUresult open_memory(const void *handle, struct context *context, const s
     struct ipc_record record;
     int fd;
     TRY(ipc_open(handle, IPC_MEMORY, &record, &fd));
-    struct access access = context ? access_of_device(context->device) : pool->store->access;
+    CUdevice device = context ? context->device : 0;
+    if (record.pool_id != (pool ? pool->shared_id : 0)) {
+        close(fd);
+        return CUDA_ERROR_INVALID_HANDLE;
+    }
+    struct access access = pool ? pool->store->access : access_of_device(device);
     struct import *import = calloc(1, sizeof *import);
     CUresult result = import ? map(import, &record, fd, &access) : CUDA_ERROR_OUT_OF_MEMORY;
     close(fd);
@@ -118,10 +141,12 @@ static CUresult open_memory(const void *handle, struct context *context, const s
     }
     CUdevice owner = device_with_index(record.device_index);
     import->allocation.kind = ALLOCATION_IMPORTED;
-    import->allocation.device = owner < 0 ? (context ? context->device : 0) : owner;
+    import->allocation.device = owner < 0 ? device : owner;
     import->allocation.context = context;
     import->openings = 1;
-    import->from_pool = !context;
+    import->allocation.on_host = pool && pool->store->device == ON_HOST;
+    import->pool = (CUmemoryPool)pool;
+    import->pool_id = record.pool_id;
     memcpy(import->handle, handle, sizeof import->handle);
     list_append(&imports, &import->link);
     if (context)
@@ -143,19 +168,68 @@ CUresult cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
     DRIVER_CALL();
     const struct pool *found = object_find(pool, OBJECT_POOL);
     REQUIRE(ptr_out && shareData && found && found->imported);
-    return open_memory(shareData->reserved, NULL, found, ptr_out);
+    CUresult result = open_memory(shareData->reserved, NULL, found, ptr_out);
+    return result == CUDA_ERROR_INVALID_HANDLE ? CUDA_ERROR_INVALID_VALUE : result;
+}
+
+struct pool *ipc_pool_of(const struct allocation *allocation)
+{
+    if (!ipc_is_from_pool(allocation))
+        return NULL;
+    const struct import *import = (const struct import *)allocation;
+    struct pool *pool = object_find(import->pool, OBJECT_POOL);
+    return pool && pool->shared_id == import->pool_id ? pool : NULL;
+}
+
+CUresult ipc_update_access(const struct pool *pool)
+{
+    const struct access access = pool->store->access;
+    list_for_each (import, &imports, struct import, link) {
+        if (ipc_pool_of(&import->allocation) != pool)
+            continue;
+        import->mapping.access = access;
+        curtain_set(import->mapping.address, import->mapping.size, access.host);
+        TRY(mapping_update(&import->mapping));
+    }
+    return CUDA_SUCCESS;
 }
 
 bool ipc_is_from_pool(const struct allocation *allocation)
 {
-    return allocation->kind == ALLOCATION_IMPORTED &&
-           ((const struct import *)allocation)->from_pool;
+    return allocation->kind == ALLOCATION_IMPORTED && ((const struct import *)allocation)->pool;
 }
 
 void ipc_close(struct allocation *allocation)
 {
     if (--((struct import *)allocation)->openings == 0)
         import_destroy(allocation);
+}
+
+struct pending_close {
+    struct work work;
+    struct import *import;
+};
+
+static void finish_close(struct work *work)
+{
+    const struct pending_close *pending = (struct pending_close *)work;
+    if (pending->import)
+        unmap(pending->import);
+}
+
+CUresult ipc_close_in_turn(struct allocation *allocation, struct stream *stream)
+{
+    static const struct work_type type = {.destroy = finish_close};
+    struct pending_close *pending = work_new(&type, sizeof *pending);
+    REQUIRE_MEMORY(pending);
+    struct import *import = (struct import *)allocation;
+    CUresult result = scheduler_hold(stream, &pending->work);
+    if (result == CUDA_SUCCESS && --import->openings == 0) {
+        withdraw(import);
+        pending->import = import;
+    }
+    work_release(&pending->work);
+    return result;
 }
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)

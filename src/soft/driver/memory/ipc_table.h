@@ -25,6 +25,8 @@ struct ipc_record {
     /* An event. */
     _Atomic uint32_t recorded, passed;
     _Atomic int32_t recorder;
+    /* Memory of a pool: that pool's shared_id. */
+    uint64_t pool_id;
 };
 
 CUresult ipc_offer(enum ipc_kind kind, struct ipc_record **record);

@@ -1,12 +1,13 @@
 #include "soft/driver/memory/mapping.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "soft/engine/exec.h"
 
 static struct list mappings = LIST_EMPTY_INIT(mappings);
 
-static unsigned permissions(const struct mapping *mapping, const struct context *context)
+unsigned mapping_permissions(const struct mapping *mapping, const struct context *context)
 {
     const struct access *access = &mapping->access;
     uint32_t bit = 1u << context->device;
@@ -17,7 +18,7 @@ static unsigned permissions(const struct mapping *mapping, const struct context 
 
 static CUresult show(const struct mapping *mapping, const struct context *context)
 {
-    unsigned allowed = permissions(mapping, context);
+    unsigned allowed = mapping_permissions(mapping, context);
     if (allowed)
         REQUIRE_MEMORY(exec_space_map(context->space, mapping->address, mapping->size, allowed) ==
                        0);
@@ -38,7 +39,7 @@ CUresult mapping_add(struct mapping *mapping)
     mapping->id = driver_new_id();
     list_append(&mappings, &mapping->link);
     list_for_each (context, &driver.contexts, struct context, link) {
-        if (permissions(mapping, context) && show(mapping, context) != CUDA_SUCCESS) {
+        if (mapping_permissions(mapping, context) && show(mapping, context) != CUDA_SUCCESS) {
             mapping_remove(mapping);
             return CUDA_ERROR_OUT_OF_MEMORY;
         }
@@ -63,7 +64,7 @@ void mapping_remove(struct mapping *mapping)
 {
     list_remove(&mapping->link);
     list_for_each (context, &driver.contexts, struct context, link) {
-        if (permissions(mapping, context))
+        if (mapping_permissions(mapping, context))
             exec_space_unmap(context->space, mapping->address, mapping->size);
     }
     restore_neighbours(mapping);
@@ -76,12 +77,21 @@ CUresult mapping_update_context(struct context *context)
     return CUDA_SUCCESS;
 }
 
+/* A kernel without NUMA lists no nodes, and CUDA then has node 0. */
+static bool has_numa_node(int node)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/sys/devices/system/node/node%d", node);
+    return node == 0 || access(path, F_OK) == 0;
+}
+
 CUresult location_device(const CUmemLocation *location, CUdevice *device)
 {
     REQUIRE(location && location->type >= CU_MEM_LOCATION_TYPE_DEVICE &&
             location->type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
     if (location->type == CU_MEM_LOCATION_TYPE_DEVICE)
         REQUIRE_DEVICE(location->id);
+    REQUIRE(location->type != CU_MEM_LOCATION_TYPE_HOST_NUMA || has_numa_node(location->id));
     *device = location->type == CU_MEM_LOCATION_TYPE_DEVICE ? location->id : ON_HOST;
     return CUDA_SUCCESS;
 }
@@ -91,12 +101,14 @@ CUresult access_apply(struct access *access, const CUmemAccessDesc *changes, siz
     REQUIRE(changes || !count);
     struct access changed = *access;
     for (size_t i = 0; i < count; i++) {
-        CUdevice device;
+        CUdevice device = ON_HOST;
         CUmemAccess_flags flags = changes[i].flags;
         bool write = flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
         bool read = write || flags == CU_MEM_ACCESS_FLAGS_PROT_READ;
         REQUIRE(read || flags == CU_MEM_ACCESS_FLAGS_PROT_NONE);
-        TRY(location_device(&changes[i].location, &device));
+        /* The number of a NUMA node counts for nothing here. */
+        if (changes[i].location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA)
+            TRY(location_device(&changes[i].location, &device));
         if (device == ON_HOST) {
             changed.host = read;
             continue;

@@ -35,13 +35,16 @@ void mapping_remove(struct mapping *mapping);
 /* For a new context, or after its peers have changed. */
 CUresult mapping_update_context(struct context *context);
 
+/* What the context's kernels may do with it: EXEC_READ, both that and EXEC_WRITE, or 0. */
+unsigned mapping_permissions(const struct mapping *mapping, const struct context *context);
+
 /* What cuMemAlloc gives: the device itself, and its peers. */
 static inline struct access access_of_device(CUdevice device)
 {
     return (struct access){1u << device, 1u << device, 1u << device, false};
 }
 
-/* A location as a device or ON_HOST. */
+/* A location as a device or ON_HOST. A NUMA node must be one that this machine has. */
 CUresult location_device(const CUmemLocation *location, CUdevice *device);
 /* Applies what cuMemSetAccess and its kin take. `access` is left alone on failure. */
 CUresult access_apply(struct access *access, const CUmemAccessDesc *changes, size_t count);

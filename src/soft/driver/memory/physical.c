@@ -33,6 +33,11 @@ static CUresult find(CUmemGenericAllocationHandle handle, struct physical **phys
 static CUresult check_properties(const CUmemAllocationProp *properties, CUdevice *device)
 {
     REQUIRE(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
+    REQUIRE(properties->location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
+    REQUIRE(properties->location.type != CU_MEM_LOCATION_TYPE_HOST ||
+            !properties->requestedHandleTypes);
+    if (properties->allocFlags.usage)
+        return unsupported("memory for sparse arrays or for decompression");
     if (properties->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
         return unsupported("sharing memory other than by a file descriptor");
     return location_device(&properties->location, device);
@@ -149,6 +154,8 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, vo
                                       .requestedHandleTypes = shHandleType};
     uint64_t size;
     int fd = (int)(intptr_t)osHandle;
+    if (shHandleType == CU_MEM_HANDLE_TYPE_FABRIC)
+        return unsupported("sharing memory other than by a file descriptor");
     REQUIRE(shHandleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
     TRY(share_file_read(fd, SHARE_MEMORY, &properties.location, &size));
     return create(&properties, size, fd, handle);

@@ -138,12 +138,38 @@ static CUresult free_now(CUdeviceptr address)
     }
 }
 
+static CUresult free_in_order(struct allocation *allocation, struct stream *stream)
+{
+    if (allocation->kind == ALLOCATION_GRAPH)
+        return graph_memory_free(allocation, stream);
+    if (allocation->kind == ALLOCATION_IMPORTED)
+        return ipc_close_in_turn(allocation, stream);
+    pool_free(allocation, stream);
+    return CUDA_SUCCESS;
+}
+
+static bool is_stream_ordered(const struct allocation *allocation)
+{
+    return allocation->kind == ALLOCATION_POOLED || allocation->kind == ALLOCATION_GRAPH;
+}
+
+/* CUDA does not wait here. The memory stays all the same, for the work that is queued now. */
+static CUresult free_without_waiting(struct allocation *allocation, struct context *context)
+{
+    struct stream *gatherer;
+    TRY(stream_gather(&context->whole, &gatherer));
+    CUresult result = free_in_order(allocation, gatherer);
+    stream_destroy(gatherer);
+    pool_trim_all(false);
+    return result;
+}
+
 CUresult cuMemFree(CUdeviceptr dptr)
 {
     DRIVER_CALL();
     struct context *context;
     CUresult status = context_current(&context);
-    const struct allocation *allocation = allocation_holding(dptr);
+    struct allocation *allocation = allocation_holding(dptr);
     /* The address names its context, so a thread that has none may free too. */
     if (!allocation || status != CUDA_ERROR_INVALID_CONTEXT)
         TRY(status);
@@ -152,6 +178,8 @@ CUresult cuMemFree(CUdeviceptr dptr)
     REQUIRE(can_be_freed(allocation, dptr));
     TRY(capture_forbid_unsafe_call());
 
+    if (context && is_stream_ordered(allocation))
+        return free_without_waiting(allocation, context);
     struct context *owner = allocation->context;
     if (context)
         TRY(stream_wait_context(context));
@@ -197,13 +225,12 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
         return graph_memory_capture_free(stream, dptr);
 
     TRY(stream_order(stream));
-    if (allocation->kind == ALLOCATION_GRAPH)
-        return graph_memory_free(allocation, stream);
-    if (allocation->kind == ALLOCATION_POOLED) {
-        pool_free(allocation, stream);
-        return CUDA_SUCCESS;
-    }
-    if (allocation->kind == ALLOCATION_PLAIN && allocation->context == stream->context)
+    if (is_stream_ordered(allocation))
+        return free_in_order(allocation, stream);
+    /* A pool's own memory outlasts a free that another stream overtakes, and so must this. */
+    if (allocation->kind == ALLOCATION_IMPORTED)
+        return free_without_waiting(allocation, stream->context);
+    if (allocation->context == stream->context)
         return free_in_turn((struct plain *)allocation, stream);
     TRY(stream_wait(stream));
     return free_now(dptr);

@@ -2,8 +2,11 @@
 #include <string.h>
 
 #include "soft/driver/core/thread.h"
+#include "soft/driver/memory/ipc.h"
 #include "soft/driver/memory/pool.h"
 #include "soft/driver/memory/virtual.h"
+#include "soft/driver/queue/stream.h"
+#include "soft/engine/exec.h"
 
 /* The size of each attribute's value. 0: not served. */
 static const uint8_t value_sizes[] = {
@@ -29,11 +32,24 @@ static const uint8_t value_sizes[] = {
     [CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE] = sizeof(bool),
 };
 
+static struct pool *any_pool_of(const struct allocation *allocation)
+{
+    return pool_of(allocation) ? pool_of(allocation) : ipc_pool_of(allocation);
+}
+
+static uint64_t access_of(const struct allocation *allocation, const struct context *context)
+{
+    if (context && (mapping_permissions(allocation->mapping, context) & EXEC_WRITE))
+        return CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+    return access_flags(&allocation->mapping->access,
+                        context ? context->device : allocation->device);
+}
+
 static uint64_t handle_types(const struct allocation *allocation)
 {
     if (allocation->kind == ALLOCATION_VIRTUAL)
         return virtual_handle_types(allocation);
-    const struct pool *pool = pool_of(allocation);
+    const struct pool *pool = any_pool_of(allocation);
     return pool ? pool->properties.handleTypes : CU_MEM_HANDLE_TYPE_NONE;
 }
 
@@ -72,10 +88,9 @@ static uint64_t value_of(const struct allocation *allocation, CUpointer_attribut
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
         return handle_types(allocation);
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
-        return access_flags(&allocation->mapping->access,
-                            current ? current->device : allocation->device);
+        return access_of(allocation, current);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
-        return (uintptr_t)pool_of(allocation);
+        return (uintptr_t)any_pool_of(allocation);
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
         return allocation->mapping->size;
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
@@ -112,6 +127,11 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
     const struct allocation *allocation = allocation_holding(ptr);
     REQUIRE(allocation);
     REQUIRE(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || value_of(allocation, attribute, ptr));
+    if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {
+        struct context *context;
+        TRY(context_find(NULL, &context));
+        REQUIRE(mapping_permissions(allocation->mapping, context));
+    }
     return get(allocation, attribute, ptr, data);
 }
 
@@ -132,8 +152,11 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
     DRIVER_CALL();
     struct allocation *allocation = allocation_holding(ptr);
     REQUIRE(value && allocation && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+    bool is_new = *(const uint8_t *)value && !allocation->sync_memops;
     allocation->sync_memops = *(const uint8_t *)value;
-    return CUDA_SUCCESS;
+    /* The blocking copies and memsets that are still under way are in the legacy stream. */
+    struct context *owner = allocation->context;
+    return is_new && owner ? fence_wait(scheduler_tail(owner->whole.legacy_stream)) : CUDA_SUCCESS;
 }
 
 CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)

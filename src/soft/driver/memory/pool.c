@@ -1,6 +1,7 @@
 #include "soft/driver/memory/pool.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "soft/driver/memory/plain.h"
 
@@ -42,6 +43,7 @@ CUresult pool_create(const CUmemPoolProps *properties, struct pool **created)
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     pool->properties = *properties;
+    pool->fd = -1;
     for (size_t i = 0; i < ARRAY_SIZE(pool->reuse); i++)
         pool->reuse[i] = true;
     list_init(&pool->pending);
@@ -85,6 +87,8 @@ void pool_trim_all(bool to_nothing)
             pool_trim(pool, to_nothing || destroyed ? 0 : pool->release_threshold);
         pool->may_shrink = !list_empty(&pool->pending);
         if (destroyed && !pool->store->reserved) {
+            if (pool->fd >= 0)
+                close(pool->fd);
             store_destroy(pool->store);
             list_remove(&pool->link);
             object_free(pool);
@@ -117,6 +121,11 @@ static bool may_grow(const struct pool *pool, uint64_t size)
            pool->store->reserved + align_up(size, GRANULE) <= align_up(limit, GRANULE);
 }
 
+static bool may_add_dependencies(const struct pool *pool)
+{
+    return pool->reuse[CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES];
+}
+
 static struct heap_block *find_block(struct pool *pool, uint64_t size, struct stream *stream)
 {
     collect(pool, true);
@@ -128,7 +137,7 @@ static struct heap_block *find_block(struct pool *pool, uint64_t size, struct st
     if (may_grow(pool, size) && memory_allocate(pool->store, size, &block) == CUDA_SUCCESS)
         return block;
     block = store_take(pool->store, size);
-    return block ? block : take_pending(pool, size, stream, true);
+    return block || !may_add_dependencies(pool) ? block : take_pending(pool, size, stream, true);
 }
 
 CUresult pool_allocate(struct pool *pool, uint64_t size, struct stream *stream,
@@ -138,7 +147,8 @@ CUresult pool_allocate(struct pool *pool, uint64_t size, struct stream *stream,
     struct heap_block *block;
     while (!(block = find_block(pool, size, stream))) {
         /* Pending frees that are too small one by one may join once they are over. */
-        REQUIRE_MEMORY(!list_empty(&pool->pending) && size <= driver.hardware.memory);
+        REQUIRE_MEMORY(!list_empty(&pool->pending) && size <= driver.hardware.memory &&
+                       may_add_dependencies(pool));
         TRY(fence_wait(CONTAINER_OF(pool->pending.next, struct pooled, pending_link)->last_use));
         REQUIRE(object_find(pool, OBJECT_POOL) && object_find(stream, OBJECT_STREAM));
     }

@@ -10,6 +10,9 @@ struct pool {
     struct list link;
     CUmemPoolProps properties;
     struct store *store;
+    /* Of a pool that can be shared: its file, or else -1, and what all processes know it by. */
+    int fd;
+    uint64_t shared_id;
     bool imported;
     bool may_shrink;     /* something was freed, or the threshold set, since the last trim */
     struct list pending; /* freed, but still used by queued work; oldest first */

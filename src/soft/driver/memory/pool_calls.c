@@ -1,6 +1,10 @@
 /* The calls that make, choose and tune pools. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "soft/driver/graph/capture.h"
 #include "soft/driver/graph/memory.h"
+#include "soft/driver/memory/ipc.h"
 #include "soft/driver/memory/pool.h"
 #include "soft/driver/memory/share_file.h"
 
@@ -102,6 +106,20 @@ CUresult cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
     return cuMemSetMemPool(AT_DEVICE(dev), CU_MEM_ALLOCATION_TYPE_PINNED, pool);
 }
 
+/* Takes the descriptor, which may be negative. The pool goes if this fails. */
+static CUresult attach_file(struct pool *pool, int fd)
+{
+    struct stat status;
+    pool->fd = fd;
+    if (fstat(fd, &status) == 0) {
+        pool->shared_id = status.st_ino;
+        return CUDA_SUCCESS;
+    }
+    object_withdraw(&pool->object);
+    pool_trim_all(false);
+    return CUDA_ERROR_OPERATING_SYSTEM;
+}
+
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
 {
     DRIVER_CALL();
@@ -111,7 +129,14 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
                                         poolProps->location.type != CU_MEM_LOCATION_TYPE_HOST));
     if (poolProps->handleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
         return unsupported("sharing a pool other than by a file descriptor");
+    if (poolProps->usage & CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS)
+        return unsupported("a pool for decompression");
     TRY(pool_create(poolProps, &created));
+    if (poolProps->handleTypes) {
+        int fd;
+        share_file_create(SHARE_POOL, created->store->device, 0, &fd);
+        TRY(attach_file(created, fd));
+    }
     *pool = (CUmemoryPool)created;
     return CUDA_SUCCESS;
 }
@@ -141,6 +166,7 @@ static CUresult allocate(struct pool *pool, size_t size, struct stream *stream,
         return CUDA_SUCCESS;
     if (stream->capture)
         return graph_memory_capture_allocation(stream, &pool->properties, size, address);
+    TRY(stream_order(stream));
     return pool_allocate(pool, size, stream, address);
 }
 
@@ -222,7 +248,7 @@ CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_
     REQUIRE_OR(access_flags(&access, found->store->device) == CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
                CUDA_ERROR_INVALID_DEVICE);
     found->store->access = access;
-    return store_update_access(found->store);
+    return found->imported ? ipc_update_access(found) : store_update_access(found->store);
 }
 
 CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool, CUmemLocation *location)
@@ -245,7 +271,10 @@ CUresult cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
     struct pool *found;
     TRY(find(pool, &found));
     REQUIRE(handle_out && !flags && handleType && handleType == found->properties.handleTypes);
-    return share_file_create(SHARE_POOL, found->store->device, 0, handle_out);
+    int fd = fcntl(found->fd, F_DUPFD_CLOEXEC, 0);
+    REQUIRE_OR(fd >= 0, CUDA_ERROR_OPERATING_SYSTEM);
+    *(int *)handle_out = fd;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle,
@@ -260,6 +289,7 @@ CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle
     REQUIRE(pool_out && !flags && handleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
     TRY(share_file_read((int)(intptr_t)handle, SHARE_POOL, &properties.location, &size));
     TRY(pool_create(&properties, &pool));
+    TRY(attach_file(pool, fcntl((int)(intptr_t)handle, F_DUPFD_CLOEXEC, 0)));
     pool->imported = true;
     *pool_out = (CUmemoryPool)pool;
     return CUDA_SUCCESS;

@@ -60,7 +60,9 @@ static CUresult set_buffer(struct exec_texture *texture, const CUDA_RESOURCE_DES
     REQUIRE(width - 1 < (linear ? DEVICE_LIMIT(MAXIMUM_TEXTURE1D_LINEAR_WIDTH)
                                 : DEVICE_LIMIT(MAXIMUM_TEXTURE2D_LINEAR_WIDTH)));
     REQUIRE(height - 1 < DEVICE_LIMIT(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT));
-    REQUIRE(place.address % texel == 0 && place.pitch % DEVICE_LIMIT(TEXTURE_PITCH_ALIGNMENT) == 0);
+    REQUIRE(place.address % DEVICE_LIMIT(TEXTURE_ALIGNMENT) == 0 &&
+            place.pitch % DEVICE_LIMIT(TEXTURE_PITCH_ALIGNMENT) == 0 &&
+            place.pitch <= DEVICE_LIMIT(MAXIMUM_TEXTURE2D_LINEAR_PITCH));
     /* Only the start is checked, as with CUDA; the engine checks each fetch. */
     TRY(side_resolve(&place, (struct extent){1, 1, 1}, &side));
     texture->linear_memory = linear;
@@ -73,7 +75,9 @@ static CUresult set_buffer(struct exec_texture *texture, const CUDA_RESOURCE_DES
     return CUDA_SUCCESS;
 }
 
-static CUresult set_resource(struct exec_texture *texture, const CUDA_RESOURCE_DESC *resource)
+/* `*array_flags` stays as it is for linear memory. */
+static CUresult set_resource(struct exec_texture *texture, const CUDA_RESOURCE_DESC *resource,
+                             unsigned *array_flags)
 {
     REQUIRE(resource->resType <= CU_RESOURCE_TYPE_PITCH2D && resource->flags == 0);
     if (resource->resType >= CU_RESOURCE_TYPE_LINEAR)
@@ -82,11 +86,14 @@ static CUresult set_resource(struct exec_texture *texture, const CUDA_RESOURCE_D
         const struct array *array = object_find(resource->res.array.hArray, OBJECT_ARRAY);
         REQUIRE_OR(array, CUDA_ERROR_INVALID_HANDLE);
         set_levels(texture, array, 1);
+        *array_flags = array->descriptor.Flags;
         return CUDA_SUCCESS;
     }
     const struct mipmap *mipmap = object_find(resource->res.mipmap.hMipmappedArray, OBJECT_MIPMAP);
     REQUIRE_OR(mipmap, CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE(texture->normalized_coordinates);
     set_levels(texture, mipmap->levels, mipmap->level_count);
+    *array_flags = mipmap->levels->descriptor.Flags;
     return CUDA_SUCCESS;
 }
 
@@ -108,10 +115,23 @@ static CUresult set_view_format(struct exec_texture *texture, CUresourceViewForm
     return CUDA_SUCCESS;
 }
 
-static CUresult set_view(struct exec_texture *texture, const CUDA_RESOURCE_VIEW_DESC *view)
+/* Programs leave a size at 0 where they do not mean to change it. */
+static bool keeps_size(const struct exec_texture *texture, const CUDA_RESOURCE_VIEW_DESC *view)
+{
+    const size_t sizes[] = {view->width, view->height, view->depth};
+    for (int axis = 0; axis < 3; axis++)
+        if (sizes[axis] && sizes[axis] != max_u64(texture->levels->size[axis], 1))
+            return false;
+    return true;
+}
+
+static CUresult set_view(struct exec_texture *texture, const CUDA_RESOURCE_VIEW_DESC *view,
+                         unsigned array_flags)
 {
     if (view->format != CU_RES_VIEW_FORMAT_NONE)
         TRY(set_view_format(texture, view->format));
+    REQUIRE(keeps_size(texture, view) &&
+            (!view->lastLayer || (array_flags & CUDA_ARRAY3D_LAYERED)));
     REQUIRE(view->firstMipmapLevel <= view->lastMipmapLevel &&
             view->lastMipmapLevel < texture->level_count && view->firstLayer <= view->lastLayer);
     texture->level_count = view->lastMipmapLevel - view->firstMipmapLevel + 1;
@@ -147,6 +167,16 @@ static CUresult set_sampling(struct exec_texture *texture, const CUDA_TEXTURE_DE
     return CUDA_SUCCESS;
 }
 
+static CUresult make_seamless(struct exec_texture *texture, unsigned array_flags)
+{
+    REQUIRE(array_flags & CUDA_ARRAY3D_CUBEMAP);
+    if (texture->linear_filter)
+        return unsupported("filtering across the faces of a cube");
+    for (int axis = 0; axis < 3; axis++)
+        texture->address_modes[axis] = (enum exec_address_mode)CU_TR_ADDRESS_MODE_CLAMP;
+    return CUDA_SUCCESS;
+}
+
 static void texture_destroy(void *object)
 {
     struct texture *texture = object;
@@ -159,11 +189,14 @@ static CUresult create(const struct texture *given, unsigned long long *handle)
 {
     CONTEXT_CALL(context);
     struct exec_texture description = {0};
+    unsigned array_flags = 0;
     REQUIRE(handle);
     TRY(set_sampling(&description, &given->sampling));
-    TRY(set_resource(&description, &given->resource));
+    TRY(set_resource(&description, &given->resource, &array_flags));
+    if (given->sampling.flags & CU_TRSF_SEAMLESS_CUBEMAP)
+        TRY(make_seamless(&description, array_flags));
     if (given->has_view)
-        TRY(set_view(&description, &given->view));
+        TRY(set_view(&description, &given->view, array_flags));
 
     struct texture *texture = malloc(sizeof *texture);
     REQUIRE_MEMORY(texture);

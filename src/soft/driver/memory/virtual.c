@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "soft/driver/memory/curtain.h"
 #include "soft/driver/memory/physical.h"
@@ -54,14 +55,14 @@ static bool reserve_outside(uint64_t address, uint64_t size)
 /* The wanted address is a hint: where it is taken, any other will do. */
 static bool reserve(struct reservation *reservation, uint64_t wanted, uint64_t alignment)
 {
+    uint64_t taken = align_up(reservation->size, GRANULE);
     if (wanted && wanted % alignment == 0) {
         reservation->address = wanted;
-        if (arena_contains(wanted)
-                ? !!(reservation->addresses = arena_take_at(wanted, reservation->size))
-                : reserve_outside(wanted, reservation->size))
+        if (arena_contains(wanted) ? !!(reservation->addresses = arena_take_at(wanted, taken))
+                                   : reserve_outside(wanted, reservation->size))
             return true;
     }
-    reservation->addresses = arena_take(reservation->size, alignment);
+    reservation->addresses = arena_take(taken, alignment);
     if (reservation->addresses)
         reservation->address = reservation->addresses->address;
     return reservation->addresses;
@@ -71,7 +72,8 @@ CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CU
                              unsigned long long flags)
 {
     DRIVER_CALL();
-    REQUIRE(ptr && size && size % GRANULE == 0 && !(alignment & (alignment - 1)) && flags == 0);
+    REQUIRE(ptr && size && (size | addr) % getpagesize() == 0 && !(alignment & (alignment - 1)) &&
+            flags == 0);
     REQUIRE_MEMORY(size <= ALLOCATION_MAX && alignment <= ALLOCATION_MAX);
     struct reservation *reservation = calloc(1, sizeof *reservation);
     REQUIRE_MEMORY(reservation);
@@ -180,10 +182,13 @@ CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)
 CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)
 {
     DRIVER_CALL();
-    REQUIRE(count);
+    REQUIRE(desc && count);
     TRY(check_mapped(ptr, size));
     for (uint64_t address = ptr; address < ptr + size;) {
         struct view *view = allocation_at(address, ALLOCATION_VIRTUAL);
+        for (size_t i = 0; i < count; i++)
+            REQUIRE(desc[i].location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA ||
+                    view->physical->properties.location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA);
         TRY(access_apply(&view->mapping.access, desc, count));
         TRY(mapping_update(&view->mapping));
         curtain_set(address, view->mapping.size, view->mapping.access.host);

@@ -16,7 +16,8 @@ struct copy_work {
     CUDA_MEMCPY_NODE_PARAMS params;
     struct side from, to;
     struct extent extent;
-    void *staged; /* the source's span, as it was during the call */
+    bool has_rows; /* as it was given, whether or not they lie side by side */
+    void *staged;  /* the source's span, as it was during the call */
 };
 
 static uint64_t staged_bytes;
@@ -31,6 +32,34 @@ static CUresult check_again(struct work *work)
     const struct copy_work *copy = (struct copy_work *)work;
     REQUIRE(side_is_still_mapped(&copy->from) && side_is_still_mapped(&copy->to));
     return CUDA_SUCCESS;
+}
+
+static CUgraphExecUpdateResult compare(const struct work *old, const struct work *new,
+                                       unsigned rules)
+{
+    const struct copy_work *before = (const struct copy_work *)old;
+    const struct copy_work *after = (const struct copy_work *)new;
+    bool fits = !(rules & UPDATE_OF_ONE_NODE) || !(before->has_rows || after->has_rows);
+    return fits && side_may_become(&before->from, &after->from) &&
+                   side_may_become(&before->to, &after->to)
+               ? CU_GRAPH_EXEC_UPDATE_SUCCESS
+               : CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+}
+
+const char *copy_direction(const struct work *work)
+{
+    static const char *const names[] = {"HtoH", "HtoD", "HtoA", "DtoH", "DtoD",
+                                        "DtoA", "AtoH", "AtoD", "AtoA"};
+    static const unsigned kinds[] = {[SIDE_DEVICE] = 1, [SIDE_ARRAY] = 2};
+    const struct copy_work *copy = (const struct copy_work *)work;
+    return names[3 * kinds[copy->from.memory] + kinds[copy->to.memory]];
+}
+
+bool copy_suits_device_launch(const struct work *work)
+{
+    const struct copy_work *copy = (const struct copy_work *)work;
+    return (copy->from.memory == SIDE_PINNED || copy->from.memory == SIDE_DEVICE) &&
+           (copy->to.memory == SIDE_PINNED || copy->to.memory == SIDE_DEVICE);
 }
 
 static CUresult run(struct work *work, struct context *context, void *ticket)
@@ -61,10 +90,23 @@ static void destroy(struct work *work)
 
 static const struct work_type copy_type = {.node_type = CU_GRAPH_NODE_TYPE_MEMCPY,
                                            .describe = describe,
+                                           .compare = compare,
                                            .check = check_again,
                                            .run = run,
                                            .destroy = destroy,
                                            .observed = true};
+
+/* Only one row to or from the host may split an array's elements. */
+static bool keeps_elements(const struct side *side, const struct side *other, bool has_rows,
+                           uint64_t width)
+{
+    unsigned unit = side->element_bytes;
+    if (!unit || (!has_rows && other->memory <= SIDE_PINNED))
+        return true;
+    return side->place.x % unit == 0 &&
+           (has_rows ||
+            (width % unit == 0 && (!other->element_bytes || other->element_bytes == unit)));
+}
 
 /* Leaves `params` for the caller to fill in. */
 static CUresult create(const struct copy *given, struct copy_work **created)
@@ -74,6 +116,9 @@ static CUresult create(const struct copy *given, struct copy_work **created)
     REQUIRE(!given->malformed && box_volume(extent));
     TRY(side_resolve(&given->source, extent, &from));
     TRY(side_resolve(&given->target, extent, &to));
+    bool has_rows = extent.height > 1 || extent.depth > 1;
+    REQUIRE(keeps_elements(&from, &to, has_rows, extent.width) &&
+            keeps_elements(&to, &from, has_rows, extent.width));
     if (from.span == box_volume(extent) && to.span == from.span)
         extent = (struct extent){from.span, 1, 1};
 
@@ -83,6 +128,7 @@ static CUresult create(const struct copy *given, struct copy_work **created)
     copy->from = from;
     copy->to = to;
     copy->extent = extent;
+    copy->has_rows = has_rows;
     *created = copy;
     return CUDA_SUCCESS;
 }
@@ -117,7 +163,8 @@ static bool may_be_queued(struct copy_work *copy, const struct stream *stream, b
 {
     if (!is_async)
         return !stream->capture && copy->from.memory >= SIDE_DEVICE &&
-               copy->to.memory >= SIDE_DEVICE;
+               copy->to.memory >= SIDE_DEVICE && !copy->from.sync_memops && !copy->to.sync_memops &&
+               !(stream->context->flags & CU_CTX_SYNC_MEMOPS);
     if (stream->capture)
         return true;
     if (copy->to.memory == SIDE_PAGEABLE)
@@ -125,20 +172,73 @@ static bool may_be_queued(struct copy_work *copy, const struct stream *stream, b
     return copy->from.memory != SIDE_PAGEABLE || (stream->depth && stage(copy));
 }
 
-/* Addresses are unified, so the contexts of a copy between peers add nothing. */
+/* The contexts that a copy between peers names. For another copy, both are the stream's. */
+struct peers {
+    struct scope *target, *source;
+};
+
+static CUresult find_peers(const struct copy *given, struct stream *stream, struct peers *peers)
+{
+    *peers = (struct peers){stream->scope, stream->scope};
+    if (given->target_context)
+        TRY(scope_find(given->target_context, &peers->target));
+    return given->source_context ? scope_find(given->source_context, &peers->source) : CUDA_SUCCESS;
+}
+
+static bool is_open_to(const struct side *side, const struct scope *peer,
+                       const struct stream *stream)
+{
+    return side->copiers & (1u << peer->context->device | 1u << stream->context->device);
+}
+
+/* Whatever `stream` gets next waits for what `other` has now, and for what that would wait for. */
+static CUresult follow(struct stream *stream, struct stream *other)
+{
+    TRY(stream_order(other));
+    return scheduler_queue_wait(stream, scheduler_tail(other));
+}
+
+/* A blocking copy between peers is in order with the legacy streams of both their contexts. */
+static CUresult submit_between(struct copy_work *copy, struct stream *stream, struct peers peers)
+{
+    CUresult result = follow(stream, peers.target->legacy_stream);
+    if (result == CUDA_SUCCESS)
+        result = follow(stream, peers.source->legacy_stream);
+    if (result == CUDA_SUCCESS && !may_be_queued(copy, stream, false))
+        return stream_run(stream, &copy->work);
+    /* Work that ran here would let go of the lock, and with it of the streams. */
+    copy->work.brief = false;
+    if (result != CUDA_SUCCESS) {
+        work_release(&copy->work);
+        return result;
+    }
+    TRY(stream_submit(stream, &copy->work));
+    TRY(follow(peers.target->legacy_stream, stream));
+    return follow(peers.source->legacy_stream, stream);
+}
+
 static CUresult submit(struct copy given, bool is_async, CUstream handle)
 {
     STREAM_CALL(stream, handle);
     struct copy_work *copy;
+    struct peers peers;
+    TRY(find_peers(&given, stream, &peers));
     if (!given.malformed && !box_volume(given.extent))
         return CUDA_SUCCESS;
     if (!stream->capture)
         TRY(stream_order(stream));
     TRY(create(&given, &copy));
+    if (!is_open_to(&copy->to, peers.target, stream) ||
+        !is_open_to(&copy->from, peers.source, stream)) {
+        work_release(&copy->work);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
     if (stream->capture)
         copy->params = (CUDA_MEMCPY_NODE_PARAMS){
             .copyCtx = (CUcontext)stream->context,
             .copyParams = copy_to_cuda(&given.target, &given.source, given.extent)};
+    else if (!is_async && (peers.target != stream->scope || peers.source != stream->scope))
+        return submit_between(copy, stream, peers);
     return may_be_queued(copy, stream, is_async) ? stream_submit(stream, &copy->work)
                                                  : stream_run(stream, &copy->work);
 }

@@ -71,6 +71,11 @@ CUresult cuEventDestroy(CUevent hEvent)
     return CUDA_SUCCESS;
 }
 
+bool event_passed(const struct event *event)
+{
+    return event->shared ? shared_event_passed(event->shared) : fence_passed(event->fence);
+}
+
 static CUresult mark(struct event *event, struct stream *stream)
 {
     if (event->shared)
@@ -173,6 +178,8 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
         return capture_node(stream, CU_GRAPH_NODE_TYPE_WAIT_EVENT, hEvent);
     if (event->capture_id || stream->capture)
         return capture_wait_event(stream, event);
+    /* A wait counts as work for the legacy stream's rule, even for an event that has passed. */
+    TRY(stream_order(stream));
     return await(event, stream);
 }
 
@@ -189,8 +196,7 @@ CUresult cuEventQuery(CUevent hEvent)
     struct event *event;
     TRY(find_real(hEvent, &event));
     TRY(capture_forbid_unsafe_call());
-    REQUIRE_OR(event->shared ? shared_event_passed(event->shared) : fence_passed(event->fence),
-               CUDA_ERROR_NOT_READY);
+    REQUIRE_OR(event_passed(event), CUDA_ERROR_NOT_READY);
     output_flush();
     return CUDA_SUCCESS;
 }
@@ -207,38 +213,31 @@ CUresult cuEventSynchronize(CUevent hEvent)
     return context_status(context);
 }
 
-static CUresult time_of(CUevent handle, uint64_t *time_ns)
+static CUresult find_timed(CUevent handle, struct event **event)
 {
-    struct event *event;
-    TRY(find_real(handle, &event));
-    REQUIRE_OR(event->time_ns && !(event->flags & CU_EVENT_DISABLE_TIMING),
+    TRY(find_real(handle, event));
+    REQUIRE_OR((*event)->time_ns && !((*event)->flags & CU_EVENT_DISABLE_TIMING),
                CUDA_ERROR_INVALID_HANDLE);
-    REQUIRE_OR(fence_passed(event->fence), CUDA_ERROR_NOT_READY);
-    *time_ns = event->fence ? event->fence->time_ns : event->time_ns;
     return CUDA_SUCCESS;
+}
+
+static uint64_t time_of(const struct event *event)
+{
+    return event->fence ? event->fence->time_ns : event->time_ns;
 }
 
 CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
 {
     DRIVER_CALL();
-    uint64_t start, end;
+    struct event *start, *end;
     REQUIRE(pMilliseconds);
-    TRY(time_of(hStart, &start));
-    TRY(time_of(hEnd, &end));
-    *pMilliseconds = (float)((double)(int64_t)(end - start) / NS_PER_MS);
+    TRY(find_timed(hStart, &start));
+    TRY(find_timed(hEnd, &end));
+    REQUIRE_OR(event_passed(start) && event_passed(end), CUDA_ERROR_NOT_READY);
+    *pMilliseconds = (float)((double)(int64_t)(time_of(end) - time_of(start)) / NS_PER_MS);
     return CUDA_SUCCESS;
 }
 
-static CUresult gather(struct stream *gatherer, const struct scope *scope)
-{
-    list_for_each (stream, &scope->context->busy_streams, struct stream, busy_link) {
-        if (scope_covers(scope, stream->scope))
-            TRY(scheduler_queue_wait(gatherer, scheduler_tail(stream)));
-    }
-    return CUDA_SUCCESS;
-}
-
-/* A stream of its own gathers the others, so that none of them is held up. */
 CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 {
     DRIVER_CALL();
@@ -249,10 +248,8 @@ CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
     TRY(find(hEvent, &event));
     TRY(capture_forbid_in_scope(scope));
     REQUIRE_OR(event->context == scope->context, CUDA_ERROR_INVALID_HANDLE);
-    TRY(stream_create_inner(scope, &gatherer));
-    CUresult result = gather(gatherer, scope);
-    if (result == CUDA_SUCCESS)
-        result = mark(event, gatherer);
+    TRY(stream_gather(scope, &gatherer));
+    CUresult result = mark(event, gatherer);
     stream_destroy(gatherer);
     return result;
 }

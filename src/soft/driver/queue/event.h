@@ -21,6 +21,8 @@ struct event {
 /* In the current context. */
 CUresult event_create(unsigned flags, struct event **event);
 void event_destroy(void *object);
+/* Whether all that it was last recorded after has run, in any process. */
+bool event_passed(const struct event *event);
 /* As cuEventRecord. */
 CUresult event_record(struct event *event, struct stream *stream);
 

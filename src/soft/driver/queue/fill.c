@@ -24,6 +24,20 @@ static CUresult check_again(struct work *work)
     return CUDA_SUCCESS;
 }
 
+static CUgraphExecUpdateResult compare(const struct work *old, const struct work *new,
+                                       unsigned rules)
+{
+    const struct fill_work *before = (const struct fill_work *)old;
+    const struct fill_work *after = (const struct fill_work *)new;
+    const CUDA_MEMSET_NODE_PARAMS_v2 *was = &before->params, *is = &after->params;
+    bool fits = was->height == is->height &&
+                (is->height == 1 || (was->width == is->width && was->pitch == is->pitch &&
+                                     was->elementSize == is->elementSize));
+    return fits && side_may_become(&before->side, &after->side)
+               ? CU_GRAPH_EXEC_UPDATE_SUCCESS
+               : CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+}
+
 static void fill_row(char *row, uint64_t size, uint32_t value, unsigned element_size)
 {
     if (element_size == 1 || value == (value & 0xff) * UINT32_C(0x01010101)) {
@@ -63,6 +77,7 @@ static CUresult create(const CUDA_MEMSET_NODE_PARAMS_v2 *params, struct context 
 {
     static const struct work_type type = {.node_type = CU_GRAPH_NODE_TYPE_MEMSET,
                                           .describe = describe,
+                                          .compare = compare,
                                           .check = check_again,
                                           .run = run,
                                           .observed = true};
@@ -105,9 +120,10 @@ static CUresult submit(struct fill given, bool async, CUstream handle)
     CUDA_MEMSET_NODE_PARAMS_v2 params = {given.address, given.pitch,  given.value, given.value_size,
                                          given.width,   given.height, NULL};
     TRY(create(&params, stream->context, &fill));
-    /* Even the blocking form only blocks where the host could see the difference. */
-    return async || fill->side.memory == SIDE_DEVICE ? stream_submit(stream, &fill->work)
-                                                     : stream_run(stream, &fill->work);
+    /* Even the blocking form blocks only where the host could see the difference, or on request. */
+    bool blocks = fill->side.memory != SIDE_DEVICE || fill->side.sync_memops ||
+                  (stream->context->flags & CU_CTX_SYNC_MEMOPS);
+    return async || !blocks ? stream_submit(stream, &fill->work) : stream_run(stream, &fill->work);
 }
 
 #define ENTRY_POINT(symbol, suffix, name, parameters, arguments, fill, is_async, stream)           \

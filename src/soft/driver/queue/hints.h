@@ -16,10 +16,16 @@ struct hints {
     int early_start;
 };
 
-/* Both refuse an attribute that is not a hint. */
-CUresult hints_get(const struct hints *hints, CUlaunchAttributeID id,
+enum hints_owner {
+    HINTS_OF_STREAM = 1,
+    HINTS_OF_NODE = 2,
+    HINTS_OF_LAUNCH = 4,
+};
+
+/* Both refuse an attribute that is not a hint, or not one of such an owner. */
+CUresult hints_get(const struct hints *hints, enum hints_owner owner, CUlaunchAttributeID id,
                    CUlaunchAttributeValue *value);
-CUresult hints_set(struct hints *hints, CUlaunchAttributeID id,
+CUresult hints_set(struct hints *hints, enum hints_owner owner, CUlaunchAttributeID id,
                    const CUlaunchAttributeValue *value);
 
 #endif

@@ -28,6 +28,19 @@ CUresult stream_order(struct stream *stream)
     return CUDA_SUCCESS;
 }
 
+CUresult stream_gather(struct scope *scope, struct stream **gatherer)
+{
+    CUresult result = CUDA_SUCCESS;
+    TRY(stream_create_inner(scope, gatherer));
+    list_for_each (stream, &scope->context->busy_streams, struct stream, busy_link) {
+        if (result == CUDA_SUCCESS && scope_covers(scope, stream->scope))
+            result = scheduler_queue_wait(*gatherer, scheduler_tail(stream));
+    }
+    if (result != CUDA_SUCCESS)
+        stream_destroy(*gatherer);
+    return result;
+}
+
 static CUresult queue(struct stream *stream, struct work *work)
 {
     TRY(stream_order(stream));

@@ -56,7 +56,7 @@ CUresult fence_wait(struct fence *fence)
 {
     if (fence_passed(fence))
         return CUDA_SUCCESS;
-    REQUIRE_OR(!this_thread.runs_callback, CUDA_ERROR_NOT_PERMITTED);
+    REQUIRE_OR(!this_thread.callback, CUDA_ERROR_NOT_PERMITTED);
     fence_retain(fence)->awaited = true;
     while (!fence->passed)
         pthread_cond_wait(&scheduler.progress, &driver.lock);

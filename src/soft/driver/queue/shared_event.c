@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "soft/driver/core/thread.h"
 #include "soft/driver/memory/ipc_table.h"
 #include "soft/driver/queue/event.h"
 
@@ -136,6 +137,7 @@ CUresult shared_event_queue_wait(struct shared_event *shared, struct stream *str
 
 CUresult shared_event_wait(struct shared_event *shared, struct context *context)
 {
+    REQUIRE_OR(!this_thread.callback || shared_event_passed(shared), CUDA_ERROR_NOT_PERMITTED);
     shared->references++;
     wait_for_count(shared->record, shared->record->recorded, context);
     shared_event_release(shared);

@@ -2,6 +2,7 @@
 
 #include "soft/driver/memory/allocation.h"
 #include "soft/driver/memory/array.h"
+#include "soft/driver/memory/ipc.h"
 
 static CUresult measure(struct side *side, struct extent extent)
 {
@@ -24,6 +25,9 @@ static CUresult resolve_array(struct side *side, struct extent extent)
     place->pitch = array->extent.width;
     place->rows = array->extent.height;
     side->memory = SIDE_ARRAY;
+    side->device = array->context->device;
+    side->owner = array->context;
+    side->element_bytes = array->format.channels * array->format.channel_bytes;
     return measure(side, extent);
 }
 
@@ -34,6 +38,13 @@ static CUresult classify(struct side *side)
         const struct access *access = &allocation->mapping->access;
         REQUIRE(access->readers || access->host);
         side->memory = allocation->on_host || allocation->managed ? SIDE_PINNED : SIDE_DEVICE;
+        side->device = allocation->device;
+        side->owner = allocation->context;
+        side->is_managed = allocation->managed;
+        side->sync_memops = allocation->sync_memops;
+        if (side->memory == SIDE_DEVICE &&
+            (allocation->kind == ALLOCATION_POOLED || ipc_is_from_pool(allocation)))
+            side->copiers = access->readers;
         return CUDA_SUCCESS;
     }
     /* Memory that is registered only in part is still the program's own. */
@@ -45,13 +56,24 @@ static CUresult classify(struct side *side)
 
 CUresult side_resolve(const struct place *place, struct extent extent, struct side *side)
 {
-    side->place = *place;
+    *side = (struct side){.place = *place, .copiers = ALL_DEVICES};
     REQUIRE(place->type >= CU_MEMORYTYPE_HOST && place->type <= CU_MEMORYTYPE_UNIFIED);
     if (place->type == CU_MEMORYTYPE_ARRAY)
         return resolve_array(side, extent);
     REQUIRE(place->address && box_fits(place, extent));
     TRY(measure(side, extent));
     return classify(side);
+}
+
+bool side_may_become(const struct side *old, const struct side *new)
+{
+    if (old->memory <= SIDE_PINNED && new->memory <= SIDE_PINNED)
+        return true;
+    /* Managed memory counts as the host's or the device's, as the program says. */
+    if (old->is_managed || new->is_managed)
+        return old->memory != SIDE_ARRAY && new->memory != SIDE_ARRAY;
+    return old->memory == new->memory && old->device == new->device &&
+           (!old->owner || !new->owner || old->owner == new->owner);
 }
 
 bool side_is_still_mapped(const struct side *side)

@@ -84,7 +84,7 @@ CUresult stream_find(CUstream handle, struct stream **stream)
 CUresult stream_find_for_work(CUstream handle, struct stream **stream)
 {
     TRY(stream_find(handle, stream));
-    while ((*stream)->depth >= stream_depth_max() && !this_thread.runs_callback) {
+    while ((*stream)->depth >= stream_depth_max() && !this_thread.callback) {
         scheduler_sleep();
         TRY(stream_find(handle, stream));
     }
@@ -170,7 +170,7 @@ CUresult cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr, CUstreamAtt
     DRIVER_CALL();
     struct stream *stream;
     TRY(stream_find(hStream, &stream));
-    return hints_get(&stream->hints, attr, value_out);
+    return hints_get(&stream->hints, HINTS_OF_STREAM, attr, value_out);
 }
 
 CUresult cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value)
@@ -178,7 +178,7 @@ CUresult cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr, const CUstr
     DRIVER_CALL();
     struct stream *stream;
     TRY(stream_find(hStream, &stream));
-    TRY(hints_set(&stream->hints, attr, value));
+    TRY(hints_set(&stream->hints, HINTS_OF_STREAM, attr, value));
     stream->hints.priority = clamp_priority(stream->hints.priority);
     return CUDA_SUCCESS;
 }

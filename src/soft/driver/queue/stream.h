@@ -68,6 +68,9 @@ void stream_end_thread(void);
 
 /* Applies the legacy stream's rule to whatever the stream gets next. */
 CUresult stream_order(struct stream *stream);
+/* A new inner stream that ends after all that the scope's streams hold, and holds none of them up.
+ */
+CUresult stream_gather(struct scope *scope, struct stream **gatherer);
 /* Queues or captures the work, and releases it. Waits where the work is brief. */
 CUresult stream_submit(struct stream *stream, struct work *work);
 /* Runs the work on this thread in its turn, and releases it. Waits. */

@@ -42,14 +42,17 @@ static CUresult check(const CUstreamBatchMemOpParams *operation)
     if (operation->operation == CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES ||
         (is_wait(operation) && (flags & CU_STREAM_WAIT_VALUE_FLUSH)))
         return unsupported("flushing remote writes");
-    if (operation->operation == CU_STREAM_MEM_OP_BARRIER)
+    if (operation->operation == CU_STREAM_MEM_OP_BARRIER) {
+        REQUIRE(operation->memoryBarrier.flags <= CU_STREAM_MEMORY_BARRIER_TYPE_GPU);
         return CUDA_SUCCESS;
+    }
     struct side side;
     struct place place = {.type = CU_MEMORYTYPE_DEVICE, .address = operation->waitValue.address};
     REQUIRE(width && place.address % width == 0);
     REQUIRE(flags <= (is_wait(operation) ? (unsigned)CU_STREAM_WAIT_VALUE_NOR
                                          : (unsigned)CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER));
-    return side_resolve(&place, (struct extent){width, 1, 1}, &side);
+    TRY(side_resolve(&place, (struct extent){width, 1, 1}, &side));
+    return side.is_managed ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
 static bool condition_holds(const CUstreamBatchMemOpParams *operation)
@@ -118,10 +121,22 @@ static void describe(struct work *work, CUgraphNodeParams *params)
     params->memOp = ((struct batch *)work)->params;
 }
 
+static CUgraphExecUpdateResult compare(const struct work *old, const struct work *new,
+                                       unsigned rules)
+{
+    const struct batch *before = (const struct batch *)old, *after = (const struct batch *)new;
+    bool fits = before->params.count == after->params.count;
+    for (unsigned i = 0; fits && i < after->params.count; i++)
+        fits = before->operations[i].operation == after->operations[i].operation;
+    return fits || !(rules & UPDATE_OF_ONE_NODE) ? CU_GRAPH_EXEC_UPDATE_SUCCESS
+                                                 : CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+}
+
 CUresult values_work(const CUgraphNodeParams *params, struct work **work)
 {
     static const struct work_type type = {.node_type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
                                           .describe = describe,
+                                          .compare = compare,
                                           .check = check_again,
                                           .run = run,
                                           .observed = true};

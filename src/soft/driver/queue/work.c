@@ -38,6 +38,13 @@ void work_release(struct work *work)
     free(work);
 }
 
+CUgraphExecUpdateResult work_compare(const struct work *old, const struct work *new, unsigned rules)
+{
+    if (old->type != new->type)
+        return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
+    return old->type->compare ? old->type->compare(old, new, rules) : CU_GRAPH_EXEC_UPDATE_SUCCESS;
+}
+
 CUresult work_run(struct work *work, struct context *context, void *ticket)
 {
     const struct work_type *type = work->type;
@@ -51,13 +58,14 @@ CUresult work_run(struct work *work, struct context *context, void *ticket)
     return result;
 }
 
-void work_call_back(CUhostFn function, void *argument)
+/* Calls the program's `function`, without the lock. */
+static void call_back(CUhostFn function, void *argument, enum callback_rule rule)
 {
     driver_unlock();
     output_flush();
-    this_thread.runs_callback = true;
+    this_thread.callback = rule;
     function(argument);
-    this_thread.runs_callback = false;
+    this_thread.callback = CALLBACK_NONE;
     driver_lock();
 }
 
@@ -69,7 +77,8 @@ static void describe_host_call(struct work *work, CUgraphNodeParams *params)
 static CUresult run_host_call(struct work *work, struct context *context, void *ticket)
 {
     const struct host_call *call = (struct host_call *)work;
-    work_call_back(call->params.fn, call->params.userData);
+    call_back(call->params.fn, call->params.userData,
+              driver.hardware.strict ? CALLBACK_MAY_NOT_CALL : CALLBACK_MAY_NOT_WAIT);
     return CUDA_SUCCESS;
 }
 
@@ -102,7 +111,7 @@ static void invoke_callback(void *work)
 static CUresult run_callback(struct work *work, struct context *context, void *ticket)
 {
     ((struct stream_callback *)work)->status = context->sticky;
-    work_call_back(invoke_callback, work);
+    call_back(invoke_callback, work, CALLBACK_MAY_NOT_CALL);
     return CUDA_SUCCESS;
 }
 

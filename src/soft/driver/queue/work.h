@@ -10,11 +10,20 @@
 struct stream;
 struct work;
 
+/* What decides whether work may take the place of other work in an executable graph. */
+enum update_rule {
+    UPDATE_OF_ONE_NODE = 1, /* CUDA allows less there than in cuGraphExecUpdate */
+    UPDATE_KEEPS_PRIORITY = 2,
+};
+
 /* Any function may be NULL, where the work has nothing to do at that point. */
 struct work_type {
     CUgraphNodeType node_type;
     /* Fills the member of the union that belongs to `node_type`. Pointers lead into the work. */
     void (*describe)(struct work *work, CUgraphNodeParams *params);
+    /* As work_compare, for two of this type. */
+    CUgraphExecUpdateResult (*compare)(const struct work *old, const struct work *new,
+                                       unsigned rules);
     /* Before a graph that holds it queues anything: whether what it names still exists. */
     CUresult (*check)(struct work *work);
     /* When a graph that holds it is launched, in place of queueing `run`. It must not wait. */
@@ -40,6 +49,9 @@ void *work_new(const struct work_type *type, size_t size);
 /* Takes NULL. */
 void work_release(struct work *work);
 
+/* Whether `new` may take the place of `old` in an executable graph, or else why not. */
+CUgraphExecUpdateResult work_compare(const struct work *old, const struct work *new,
+                                     unsigned rules);
 /* Calls its `run`. */
 CUresult work_run(struct work *work, struct context *context, void *ticket);
 
@@ -57,7 +69,9 @@ CUresult event_work(const CUgraphNodeParams *params, struct work **work);
 CUresult values_work(const CUgraphNodeParams *params, struct work **work);
 CUresult kernel_work(const CUgraphNodeParams *params, struct work **work);
 
-/* Calls the program's `function`, without the lock. */
-void work_call_back(CUhostFn function, void *argument);
+/* Of a copy, such as "HtoD". */
+const char *copy_direction(const struct work *work);
+/* Whether a copy has neither an array nor pageable memory on either side. */
+bool copy_suits_device_launch(const struct work *work);
 
 #endif
