@@ -223,9 +223,29 @@ static void the_runtimes_grid_barrier_holds()
         EXPECT_EQ(values[i], i % 64 * 6 + 15 * 64);
 }
 
+static void a_kernel_that_launches_is_not_cooperative_and_replaces_none_that_does_not()
+{
+    int *number = nullptr, digit = 0;
+    void *arguments[] = {&number, &digit};
+    CHECK_REFUSED(cudaLaunchCooperativeKernel((void *)append_through_a_child, 1, 1, arguments));
+
+    cudaGraph_t graph;
+    cudaGraphNode_t node;
+    cudaGraphExec_t instance;
+    cudaKernelNodeParams params = {(void *)append, 1, 1, 0, arguments, nullptr};
+    CHECK(cudaGraphCreate(&graph, 0));
+    CHECK(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &params));
+    CHECK(cudaGraphInstantiate(&instance, graph));
+    params.func = (void *)append_through_a_child;
+    CHECK_REFUSED(cudaGraphExecKernelNodeSetParams(instance, node, &params));
+    CHECK(cudaGraphExecDestroy(instance));
+    CHECK(cudaGraphDestroy(graph));
+}
+
 int main()
 {
     RUN(a_launch_ends_only_with_all_its_descendants);
+    RUN(a_kernel_that_launches_is_not_cooperative_and_replaces_none_that_does_not);
     RUN(streams_events_and_tail_launches_keep_their_order);
     RUN(a_chain_of_tail_launches_can_be_long);
     RUN(each_thread_passes_its_own_parameters);

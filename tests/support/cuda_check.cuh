@@ -34,15 +34,34 @@
         EXPECT_EQ(cudaGetLastError(), expected);                                                   \
     } while (0)
 
+/* The same, where CUDA does not say which error. */
+#define CHECK_REFUSED(call)                                                                        \
+    do {                                                                                           \
+        EXPECT((call) != cudaSuccess);                                                             \
+        EXPECT(cudaGetLastError() != cudaSuccess);                                                 \
+    } while (0)
+
 /* A call of the driver as the given version of CUDA had it. Programs need not link the driver. */
-template <typename... Arguments> int driver_call(const char *name, int version, Arguments... given)
+inline void *driver_entry(const char *name, int version)
 {
     void *function = nullptr;
     CHECK(cudaGetDriverEntryPointByVersion(name, &function, version, cudaEnableDefault));
     if (!function)
         FAIL("the driver lacks %s", name);
-    return reinterpret_cast<int (*)(Arguments...)>(function)(given...);
+    return function;
 }
+
+template <typename... Arguments> int driver_call(const char *name, int version, Arguments... given)
+{
+    return reinterpret_cast<int (*)(Arguments...)>(driver_entry(name, version))(given...);
+}
+
+/* A call as cuda.h declares it, and the same where it succeeds. */
+#define TRY_DRIVER(name, ...)                                                                      \
+    reinterpret_cast<decltype(&name)>(driver_entry(#name, CUDA_VERSION))(__VA_ARGS__)
+#define CHECK_DRIVER(name, ...)                                                                    \
+    EXPECT_EQ(reinterpret_cast<decltype(&name)>(driver_entry(#name, CUDA_VERSION))(__VA_ARGS__),   \
+              CUDA_SUCCESS)
 
 /* Runs one case, waits for the device, and says so. */
 #define RUN(test)                                                                                  \

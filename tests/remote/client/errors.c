@@ -91,6 +91,60 @@ static void bad_ptx_fills_the_error_log(void **state)
     FAILS(cuModuleLoad(&bad, "/no/such/file"), FILE_NOT_FOUND);
 }
 
+static void a_library_with_bad_ptx_loads_and_fails_at_each_use(void **state)
+{
+    CUlibrary bad;
+    CUkernel kernel;
+    OK(cuLibraryLoadData(&bad, ".version 8.0\n.target sm_80\n.nonsense", NULL, NULL, 0, NULL, NULL,
+                         0));
+    FAILS(cuLibraryGetKernel(&kernel, bad, "add"), INVALID_PTX);
+    FAILS(cuLibraryGetKernelCount(&(unsigned){0}, bad), INVALID_PTX);
+    FAILS(cuLibraryEnumerateKernels(&kernel, 1, bad), INVALID_PTX);
+    FAILS(cuLibraryGetModule(&(CUmodule){0}, bad), INVALID_PTX);
+    OK(cuLibraryUnload(bad));
+    OK(cuCtxSynchronize());
+}
+
+static void a_library_of_lto_ir_loads_and_has_no_kernels(void **state)
+{
+    static const _Alignas(8) unsigned char lto_ir[64] = {0xed, 0x43, 0x4e, 0x7f};
+    CUlibrary library;
+    OK(cuLibraryLoadData(&library, lto_ir, NULL, NULL, 0, NULL, NULL, 0));
+    FAILS(cuLibraryGetKernel(&(CUkernel){0}, library, "add"), NOT_FOUND);
+    OK(cuLibraryUnload(library));
+}
+
+static void a_failed_link_says_how_much_of_the_log_it_filled(void **state)
+{
+    char log[256] = "", ptx[] = ".version 8.0\n.target sm_80\n.nonsense";
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, (void *)sizeof log};
+    CUlinkState link;
+    OK(cuLinkCreate(2, options, values, &link));
+    CUresult added = cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx, sizeof ptx, NULL, 0, NULL, NULL);
+    FAILS(added ? added : cuLinkComplete(link, &(void *){0}, NULL), INVALID_PTX);
+    assert_non_null(strstr(log, "nonsense"));
+    assert_int_equal((size_t)values[1], strlen(log));
+    OK(cuLinkDestroy(link));
+}
+
+static void what_a_server_cannot_do_is_refused_and_not_ignored(void **state)
+{
+    static _Alignas(4096) char page[4096];
+    CUDA_MEM_ALLOC_NODE_PARAMS managed = {.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_MANAGED,
+                                          .bytesize = 4};
+    CUgraph graph;
+    unsigned access = 0;
+    OK(cuGraphCreate(&graph, 0));
+    FAILS(cuGraphAddMemAllocNode(&(CUgraphNode){0}, graph, NULL, 0, &managed), NOT_SUPPORTED);
+    OK(cuGraphDestroy(graph));
+    FAILS(cuMemHostRegister(page, sizeof page, CU_MEMHOSTREGISTER_IOMEMORY), NOT_SUPPORTED);
+    OK(cuMemHostRegister(page, sizeof page, CU_MEMHOSTREGISTER_READ_ONLY));
+    OK(cuPointerGetAttribute(&access, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, (CUdeviceptr)page));
+    assert_int_equal(access, CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ);
+    OK(cuMemHostUnregister(page));
+}
+
 static void a_primary_context_takes_its_objects_along_when_reset(void **state)
 {
     CUcontext primary;
@@ -116,4 +170,8 @@ SCENARIO_GROUP(errors, SCENARIO(an_impossible_block_size_is_seen_and_is_not_stic
                SCENARIO(a_fault_is_sticky_in_its_own_context_only),
                SCENARIO(bad_arguments_fail_in_the_call_that_has_them),
                SCENARIO(bad_ptx_fills_the_error_log),
+               SCENARIO(a_library_with_bad_ptx_loads_and_fails_at_each_use),
+               SCENARIO(a_library_of_lto_ir_loads_and_has_no_kernels),
+               SCENARIO(a_failed_link_says_how_much_of_the_log_it_filled),
+               SCENARIO(what_a_server_cannot_do_is_refused_and_not_ignored),
                SCENARIO(a_primary_context_takes_its_objects_along_when_reset));

@@ -63,7 +63,10 @@ static void a_call_that_spans_two_servers_is_refused(void **state)
 {
     CUcontext far = enter(2);
     CUstream stream = new_stream();
+    CUevent event;
+    OK(cuEventCreate(&event, 0));
     enter(0);
+    FAILS(cuStreamWaitEvent(NULL, event, CU_EVENT_WAIT_EXTERNAL), NOT_SUPPORTED);
     FAILS(launch_add(0, 1, 1, stream), NOT_SUPPORTED);
     FAILS(cuCtxEnablePeerAccess(far, 0), PEER_ACCESS_UNSUPPORTED);
 }
