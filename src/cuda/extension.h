@@ -2,11 +2,12 @@
 #ifndef KERF_CUDA_EXTENSION_H
 #define KERF_CUDA_EXTENSION_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/macros.h"
 
-#define EXTENSION_VERSION 1
+#define EXTENSION_VERSION 2
 /* The name to give dlsym. */
 #define EXTENSION_SYMBOL "kerf_driver_extension"
 
@@ -15,6 +16,8 @@ struct driver_extension {
     uint32_t version;
     /* Exact memory checking, on the software device. */
     const struct check_extension *check;
+    /* Since version 2. The devices are a server's. */
+    bool is_remote;
 };
 
 extern EXPORT const struct driver_extension kerf_driver_extension;

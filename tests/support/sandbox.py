@@ -18,7 +18,7 @@ _SET_UP = """ip link set lo up && ip address add 127.0.0.2/8 dev lo &&
 
 
 def is_forbidden(message):
-    """Whether a tool failed for want of a right or of a part of the kernel, and not by our fault."""
+    """Whether a tool failed for want of a right or a part of the kernel, and not by our fault."""
     causes = "not permitted", "permission denied", "not supported", "not implemented", "cgroup"
     return any(cause in message.lower() for cause in causes)
 

@@ -29,7 +29,12 @@ def running(
     tenants: Sequence[Tenant], driver: object, start_ns: int
 ) -> Iterator[list[list[subprocess.Popen[bytes]]]]:
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder, ExitStack() as stack:
-        common = {"LD_LIBRARY_PATH": str(driver), "SLICED_DEVICE_FILE": f"{folder}/device"}
+        common = {
+            "LD_LIBRARY_PATH": str(driver),
+            "SLICED_DEVICE_FILE": f"{folder}/device",
+            "MEETING_FILE": f"{folder}/steps",
+            "KERF_SOFT_DEVICES": "4",
+        }
 
         def start(number: int, tenant: Tenant) -> subprocess.Popen[bytes]:
             variables = dict(common)

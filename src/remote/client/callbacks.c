@@ -1,9 +1,9 @@
 #include "remote/client/callbacks.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/diag.h"
+#include "base/thread.h"
 #include "remote/client/call.h"
 #include "remote/client/output.h"
 #include "remote/client/streams.h"
@@ -212,15 +212,8 @@ static void *serve_tasks(void *notice)
 static bool start_thread(void)
 {
     void *notice = malloc(8 + TRANSFER_PIECE);
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    pthread_t thread;
-    bool started = notice && !pthread_create(&thread, NULL, serve_tasks, notice);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-    if (started)
-        pthread_detach(thread);
-    else
+    bool started = notice && !thread_start(NULL, "kerf-callbacks", serve_tasks, notice);
+    if (!started)
         free(notice);
     return started;
 }

@@ -42,7 +42,8 @@ bool api_is_initialized(void)
     return client.state != CUDA_ERROR_NOT_INITIALIZED;
 }
 
-const struct driver_extension kerf_driver_extension = {.version = EXTENSION_VERSION};
+const struct driver_extension kerf_driver_extension = {.version = EXTENSION_VERSION,
+                                                       .is_remote = true};
 
 /* What cuInit answers, from its first call on. */
 static CUresult init_result;

@@ -2,9 +2,10 @@
 #include "remote/library/client.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "base/thread.h"
 
 /* Lower handles stand for the driver's own, such as the default streams. */
 #define FIRST_HANDLE 4096
@@ -34,12 +35,8 @@ static int open_session(const char *address, const struct kerf_client_options *g
 
 static int start_caller(struct kerf_client *client)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = pthread_create(&client->caller, NULL, operation_call_back, client);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return status ? wire_fail(&open_error, -status, "cannot start a thread") : 0;
+    int status = thread_start(&client->caller, "kerf-callbacks", operation_call_back, client);
+    return status ? wire_fail(&open_error, status, "cannot start a thread") : 0;
 }
 
 int kerf_client_open(const char *address, const struct kerf_client_options *options,

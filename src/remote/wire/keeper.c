@@ -2,10 +2,10 @@
  * The channel's own thread. While the session is in use it looks in once a tick, which costs the
  * other threads no system call. Then it dozes until the next heartbeat, or until it is needed.
  */
-#include <signal.h>
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "base/thread.h"
 #include "remote/wire/channel.h"
 
 #define AWAKE_NS (20 * NS_PER_MS)
@@ -126,12 +126,7 @@ static void *keep(void *argument)
 
 int channel_start_keeper(struct channel *channel)
 {
-    /* The program's signals are not for this thread. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = pthread_create(&channel->keeper, NULL, keep, channel);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int status = thread_start(&channel->keeper, "kerf-keeper", keep, channel);
     channel->has_keeper = status == 0;
-    return -status;
+    return status;
 }

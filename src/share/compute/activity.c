@@ -13,26 +13,39 @@
 #define CURRENT_NS (120 * NS_PER_MS)
 #define FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
-void activity_init(struct activity *activity, const char *folder,
+void activity_init(struct activity *activity, enum activity_kind kind, const char *folder,
                    const uint8_t uuid[DEVICE_UUID_SIZE])
 {
+    activity->kind = kind;
     activity->descriptor = activity->slot = -1;
     char *end = activity->path;
-    end += sprintf(end, "%.*s/kerf-activity-1-", PLACE_MAX, folder);
+    if (!*folder)
+        return;
+    /* No tenant's folder starts with a dot. */
+    end += sprintf(end, "%.*s/%sactivity-1-", PLACE_MAX, folder,
+                   kind == ACTIVITY_PUBLIC ? "kerf-" : ".");
     for (int i = 0; i < DEVICE_UUID_SIZE; i++)
         end += sprintf(end, "%02x", uuid[i]);
 }
 
-static int open_or_create(const char *path, bool create)
+static int open_or_create(const char *path, bool create, mode_t mode)
 {
     /* Not O_CREAT at first: in a sticky folder it fails on another user's file. */
     int file = open(path, FLAGS);
     if (file >= 0 || errno != ENOENT || !create)
         return file;
-    file = open(path, FLAGS | O_CREAT | O_EXCL, 0666);
+    file = open(path, FLAGS | O_CREAT | O_EXCL, mode);
     if (file >= 0)
-        fchmod(file, 0666);
+        fchmod(file, mode);
     return file >= 0 || errno != EEXIST ? file : open(path, FLAGS);
+}
+
+/* A second name could be that of a file which we must not write. */
+static bool is_fit(const struct activity *activity, const struct statx *status)
+{
+    return S_ISREG(status->stx_mode) && status->stx_nlink == 1 &&
+           (activity->kind != ACTIVITY_PRIVATE ||
+            (status->stx_uid == geteuid() && !(status->stx_mode & 022)));
 }
 
 static int open_file(struct activity *activity, bool create)
@@ -40,11 +53,11 @@ static int open_file(struct activity *activity, bool create)
     struct statx status;
     if (!file_may_reach(sizeof activity->copy))
         return -EFBIG;
-    int file = open_or_create(activity->path, create);
+    int file =
+        open_or_create(activity->path, create, activity->kind == ACTIVITY_PRIVATE ? 0600 : 0666);
     if (file < 0)
         return -errno;
-    /* A second name could be that of a file which we must not write. */
-    if (file_status(file, "", &status) || !S_ISREG(status.stx_mode) || status.stx_nlink != 1) {
+    if (file_status(file, "", &status) || !is_fit(activity, &status)) {
         close(file);
         return -EINVAL;
     }
@@ -76,6 +89,8 @@ int activity_read(struct activity *activity, bool create)
 {
     const ssize_t header = offsetof(struct activity_table, records);
     activity->count = 0;
+    if (!*activity->path)
+        return 0;
     int error = still_open(activity) ? 0 : open_file(activity, create);
     if (error)
         return error;
@@ -94,7 +109,7 @@ bool activity_is_current(const struct activity_record *record, uint64_t now)
 
 static void claim_slot(struct activity *activity, uint64_t now)
 {
-    for (int slot = 0; slot < ACTIVITY_SLOTS; slot++) {
+    for (int slot = activity->kind != ACTIVITY_PUBLIC; slot < ACTIVITY_SLOTS; slot++) {
         if ((size_t)slot < activity->count &&
             activity_is_current(&activity->copy.records[slot], now))
             continue;
@@ -119,6 +134,20 @@ void activity_write(struct activity *activity, const struct activity_record *rec
     uint32_t tone = (uint32_t)record->written_at;
     if (ring && pwrite(activity->descriptor, &tone, sizeof tone, 0) > 0 && activity->bell)
         futex_wake_all(activity->bell);
+}
+
+void activity_read_lead(const struct activity *activity, uint64_t *lead)
+{
+    if (activity->count)
+        *lead = activity->copy.records[0].virtual_time;
+}
+
+void activity_write_lead(struct activity *activity, uint64_t lead)
+{
+    struct activity_record record = {.virtual_time = lead};
+    if (still_open(activity) && pwrite(activity->descriptor, &record, sizeof record,
+                                       offsetof(struct activity_table, records)) < 0)
+        return;
 }
 
 void activity_wait(_Atomic uint32_t *bell, uint32_t heard, uint64_t deadline_ns)

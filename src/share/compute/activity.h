@@ -1,7 +1,7 @@
 /*
- * A device's activity file, in which the processes of all tenants say whether they use the device
- * or wait for it. Anybody can write it, so nothing in it is trusted. It is read and written by
- * system calls, because touching a mapping of a file that somebody has truncated raises SIGBUS.
+ * A device's activity files, in which processes say whether they use the device or wait for it.
+ * Anybody can write the public one. They are read and written by system calls, because touching a
+ * mapping of a file that somebody has truncated raises SIGBUS.
  *
  * One thread at a time, but for activity_wait. Calls may change errno.
  */
@@ -34,7 +34,16 @@ struct activity_record {
     uint64_t weight;
 };
 
-/* The file holds this, or the start of it. */
+enum activity_kind {
+    ACTIVITY_PUBLIC,
+    ACTIVITY_PRIVATE, /* this user's own */
+    ACTIVITY_GIVEN,   /* a server's, for its workers, which may be several users */
+};
+
+/*
+ * A file holds this, or the start of it. In one that is not public, the first record is nobody's,
+ * and its virtual time is the lead that turns.h describes.
+ */
 struct activity_table {
     uint32_t bell; /* a futex, changed when the device falls free */
     uint32_t reserved;
@@ -42,6 +51,7 @@ struct activity_table {
 };
 
 struct activity {
+    enum activity_kind kind;
     int descriptor;
     int slot; /* ours, or -1 */
     uint64_t inode;
@@ -52,7 +62,8 @@ struct activity {
     char path[PLACE_MAX + 64];
 };
 
-void activity_init(struct activity *activity, const char *folder,
+/* With "" for the folder there is no file: it reads as empty. */
+void activity_init(struct activity *activity, enum activity_kind kind, const char *folder,
                    const uint8_t uuid[DEVICE_UUID_SIZE]);
 
 /* Renews the copy, which stays empty on a failure. Returns 0 or a negative errno. */
@@ -60,6 +71,10 @@ int activity_read(struct activity *activity, bool create);
 
 /* Writes our record, after a read. With `ring`, wakes those who wait. A failure is ignored. */
 void activity_write(struct activity *activity, const struct activity_record *record, bool ring);
+
+/* After a read of a file that is not public. `*lead` stays as it is where the file has none. */
+void activity_read_lead(const struct activity *activity, uint64_t *lead);
+void activity_write_lead(struct activity *activity, uint64_t lead);
 
 /* Whether a record is well formed, and its writer still running. */
 bool activity_is_current(const struct activity_record *record, uint64_t now);

@@ -1,169 +1,51 @@
-/* The launching thread's side: a launch needs credit, room in the queue, and the turn. */
+/* The launching thread's side. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "share/compute/governor_state.h"
+#include "share/compute/lane.h"
 
-/* What a launch with no forecast pays ahead. */
-#define UNKNOWN_ADVANCE_NS NS_PER_MS
-/* Work that is queued cannot be held back, so a neighbour may have to wait for this much. */
-#define QUEUE_ALONE_NS (50 * NS_PER_MS)
-#define QUEUE_CONTENDED_NS (4 * NS_PER_MS)
-#define QUEUE_LAUNCHES 1024
-/* A tenant at its limit saves up for a batch, which costs fewer wake-ups and changes of turn. */
-#define BATCH_ALONE_NS (5 * NS_PER_MS)
-#define BATCH_CONTENDED_NS (30 * NS_PER_MS)
-/* Refunds and `kerf set` can end a wait early. */
-#define RECHECK_NS (20 * NS_PER_MS)
-#define ESCAPES_MOST 16
-
-/* One launch's way to the device. */
-struct admission {
-    struct lane *lane;
-    uint64_t began_at, now;
-    uint64_t turn_wait_ns;
-    bool batching, hurried;
-};
+/* A launch that is only watched is never held back, so past this many it is not measured. */
+#define WATCHED_SPANS 1024
+/* A program may end a context to be rid of a kernel that never ends. */
+#define PAUSE_NS (250 * NS_PER_MS)
 
 struct governor *governor_create(struct tenant *tenant, const struct governor_driver *driver)
 {
     int saved = errno;
-    struct governor *governor = calloc(1, sizeof *governor);
+    struct governor *governor = aligned_alloc(alignof(struct governor), sizeof *governor);
     if (governor) {
+        memset(governor, 0, sizeof *governor);
+        governor->active = LANES_WANTED;
         governor->tenant = tenant;
         governor->driver = *driver;
-        /* Until the monitor runs and decides. The first launch starts it at the latest. */
-        governor->active = true;
+        governor->pid = getpid();
         pthread_mutex_init(&governor->lock, NULL);
-        /* Early, so that tenants with no limit are ready to take turns by our first launch. */
-        if (tenant->has_share)
-            monitor_start(governor);
     }
     errno = saved;
     return governor;
 }
 
-bool governor_active(const struct governor *governor)
+void governor_expect(struct governor *governor, struct tenant_device *device)
 {
-    return atomic_load_explicit(&governor->active, memory_order_relaxed);
+    int saved = errno;
+    /* Early, so that tenants with no limit are ready to take turns by our first launch. */
+    if (governor->tenant->has_share)
+        lane_of(governor, device);
+    else if (!governor->lanes[device->number])
+        governor->active |= LANES_WANTED;
+    errno = saved;
 }
 
-/* Sleeps if the tenant is over its limit. */
-static bool waited_for_credit(struct admission *admission)
+/* Launches are not looked at while no lane is measured, so each device needs its monitor now. */
+static void start_lanes(struct governor *governor)
 {
-    struct lane *lane = admission->lane;
-    uint64_t now = admission->now, due = pace_due(lane->meter.device);
-    admission->batching |= due > now;
-    if (admission->batching)
-        due += turns_contended(&lane->turns) ? BATCH_CONTENDED_NS : BATCH_ALONE_NS;
-    admission->batching = lane->out_of_credit = due > now;
-    if (due <= now)
-        return false;
-    lane->excused_ns = 0;
-    if (lane->turns.state > ACTIVITY_IDLE && !lane->want_turn && !lane->meter.in_flight &&
-        turns_contended(&lane->turns))
-        turns_release(&lane->turns, ACTIVITY_IDLE, now);
-    pthread_mutex_unlock(&lane->governor->lock);
-    clock_sleep_until(min_u64(due, now + RECHECK_NS));
-    pthread_mutex_lock(&lane->governor->lock);
-    return true;
-}
-
-static bool waited_for_room(struct admission *admission)
-{
-    struct lane *lane = admission->lane;
-    uint64_t most = turns_contended(&lane->turns) ? QUEUE_CONTENDED_NS : QUEUE_ALONE_NS;
-    if (lane->meter.queued_ns < most && lane->meter.in_flight < QUEUE_LAUNCHES)
-        return false;
-    lane->want_room++;
-    monitor_await(lane->governor, !admission->hurried, admission->now + RECHECK_NS);
-    lane->want_room--;
-    admission->hurried = true;
-    return true;
-}
-
-static bool waited_for_turn(struct admission *admission)
-{
-    struct lane *lane = admission->lane;
-    struct governor *governor = lane->governor;
-    uint64_t now = admission->now;
-    bool ending = turns_ending(&lane->turns, now);
-    if (!ending && turns_try(&lane->turns, now))
-        return false;
-    lane->want_turn++;
-    if (ending) {
-        monitor_await(governor, !lane->meter.in_flight, now + RECHECK_NS);
-    } else {
-        _Atomic uint32_t *bell = lane->turns.activity.bell;
-        uint32_t heard = lane->turns.heard;
-        pthread_mutex_unlock(&governor->lock);
-        activity_wait(bell, heard, now + RECHECK_NS);
-        pthread_mutex_lock(&governor->lock);
-    }
-    lane->want_turn--;
-    admission->turn_wait_ns += clock_now_ns() - now;
-    return true;
-}
-
-/*
- * A kernel that waits for a later launch runs up a debt that would hold that launch back for ever.
- * The wait doubles each time, so that long kernels cannot use this to get round the limit.
- */
-static bool escapes(const struct admission *admission)
-{
-    struct lane *lane = admission->lane;
-    if (admission->now - admission->began_at < 4 * lane_patience(lane) << lane->escapes)
-        return false;
-    lane->escapes += lane->escapes < ESCAPES_MOST;
-    return true;
-}
-
-static void admit(struct admission *admission, struct meter_launch *launch)
-{
-    struct lane *lane = admission->lane;
-    struct governor *governor = lane->governor;
-    for (; !governor->stopping; admission->now = clock_now_ns()) {
-        tenant_refresh(governor->tenant);
-        bool stuck = lane_is_stuck(lane, admission->now);
-        if (stuck && escapes(admission))
-            break;
-        if (waited_for_credit(admission) ||
-            (!stuck && (waited_for_room(admission) || waited_for_turn(admission))))
-            continue;
-        uint64_t forecast = meter_forecast(&lane->meter, launch);
-        lane->excused_ns = max_u64(lane->excused_ns, admission->turn_wait_ns);
-        if (pace_admit(lane->meter.device, admission->now, lane->excused_ns,
-                       forecast ? forecast : UNKNOWN_ADVANCE_NS, &launch->advance))
-            break;
-    }
-    if (lane->turns.state == ACTIVITY_WAITING && !lane->want_turn)
-        turns_release(&lane->turns, ACTIVITY_IDLE, admission->now);
-    if (admission->now > admission->began_at)
-        pace_count_wait(lane->meter.device, admission->now - admission->began_at);
-}
-
-/* Launches into a capture do not run. Where the driver cannot tell, the launch will fail too. */
-static bool runs_now(const struct governor *governor, CUstream stream)
-{
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    CUresult result = governor->driver.stream_is_capturing
-                          ? governor->driver.stream_is_capturing(stream, &status)
-                          : CUDA_SUCCESS;
-    return result == CUDA_ERROR_NOT_SUPPORTED ||
-           (result == CUDA_SUCCESS && status == CU_STREAM_CAPTURE_STATUS_NONE);
-}
-
-static struct meter_span *begin(struct lane *lane, struct meter_launch *launch)
-{
-    uint64_t now = clock_now_ns();
-    if (!lane_is_measured(lane, now) || !runs_now(lane->governor, launch->stream))
-        return NULL;
-    if (lane->governor->tenant->has_share || turns_contended(&lane->turns))
-        admit(&(struct admission){.lane = lane, .began_at = now, .now = now}, launch);
-    else if (lane->meter.in_flight >= QUEUE_LAUNCHES)
-        return NULL;
-    /* A launch that cannot be measured keeps its advance as its charge. */
-    return lane->governor->stopping ? NULL : meter_begin(&lane->meter, launch);
+    struct tenant *tenant = governor->tenant;
+    governor->active &= ~LANES_WANTED;
+    for (unsigned number = 0; number < tenant->device_count; number++)
+        if (tenant->devices[number]->used)
+            lane_of(governor, tenant->devices[number]);
 }
 
 static void mark_used(struct tenant_device *device)
@@ -173,52 +55,142 @@ static void mark_used(struct tenant_device *device)
     pthread_mutex_unlock(&device->tenant->lock);
 }
 
-struct meter_span *governor_before(struct governor *governor, struct tenant_device *device,
-                                   CUstream stream, const void *work, uint64_t shape)
+/* `*run_length` gets the launches that the ticket's run may hold. */
+static struct governor_ticket begin(struct lane *lane, const struct governor_launch *launch,
+                                    unsigned *run_length)
+{
+    struct governor *governor = lane->governor;
+    struct meter *meter = &lane->meter;
+    struct governor_ticket ticket = {0};
+    bool held = governor->tenant->has_share || turns_contended(&lane->turns);
+    if (!lane_is_measured(lane, clock_now_ns()) || (!held && meter->in_flight >= WATCHED_SPANS))
+        return ticket;
+    /* Whatever is open must be seen by the calls that end runs. */
+    governor->active |= UINT64_C(1) << meter->pace.device->number;
+
+    /* An update can change a graph's length at any time. */
+    bool is_brief = !launch->is_graph && forecast_brief(&meter->forecasts, launch->key);
+    *run_length = is_brief ? sampler_run_length(&meter->sampler) : 0;
+    ticket.run = *run_length ? runs_claim(&governor->runs, launch) : NULL;
+    if (!ticket.run && forecast_count_single(&meter->forecasts, launch->key))
+        sampler_count_doubted(&meter->sampler);
+
+    struct bill bill;
+    lane_admit(lane, launch->key, ticket.run, &bill);
+    ticket.span = governor->stopping ? NULL : meter_begin(meter, launch, &bill, ticket.run);
+    return ticket;
+}
+
+static struct governor_ticket start(struct governor_ticket ticket, unsigned run_length)
+{
+    if (ticket.span && !meter_mark_start(ticket.span)) {
+        struct run_content alone = {.launches = 1, .expected_ns = ticket.span->expected_ns};
+        lane_submit(ticket.span, ticket.run ? &alone : NULL, SPAN_UNTIMED);
+        ticket.span = NULL;
+    }
+    if (!ticket.run)
+        return ticket;
+    if (!ticket.span) {
+        run_free(ticket.run);
+        return (struct governor_ticket){0};
+    }
+    run_open(ticket.run, ticket.span, run_length);
+    return (struct governor_ticket){.run = ticket.run};
+}
+
+struct governor_ticket governor_before(struct governor *governor, struct tenant_device *device,
+                                       const struct governor_launch *launch)
 {
     int saved = errno;
-    struct meter_launch launch = {.stream = stream, .work = work, .shape = shape};
+    struct governor_ticket ticket = {0};
+    unsigned run_length = 0;
     if (!device->used)
         mark_used(device);
     tenant_refresh(governor->tenant);
-    pthread_mutex_lock(&governor->lock);
-    struct lane *lane = monitor_start(governor) ? lane_of(governor, device) : NULL;
-    struct meter_span *span = lane ? begin(lane, &launch) : NULL;
-    pthread_mutex_unlock(&governor->lock);
+    if (governor->active & LANES_WANTED)
+        start_lanes(governor);
+    struct lane *lane = lane_of(governor, device);
+    if (lane) {
+        runs_interrupt(&governor->runs, &lane->meter, launch->context, launch->stream);
+        pthread_mutex_lock(&lane->lock);
+        ticket = begin(lane, launch, &run_length);
+        pthread_mutex_unlock(&lane->lock);
+        ticket = start(ticket, run_length);
+    }
+    ticket.is_refused = !lane && governor->tenant->has_share;
     errno = saved;
-    return span;
+    return ticket;
 }
 
-void governor_after(struct governor *governor, struct meter_span *span, bool launched)
+void lane_submit(struct meter_span *span, const struct run_content *content,
+                 enum span_outcome outcome)
 {
-    if (!span)
-        return;
-    int saved = errno;
-    bool measurable = launched && meter_mark_end(span);
-    struct lane *lane = CONTAINER_OF(meter_of(span), struct lane, meter);
-    pthread_mutex_lock(&governor->lock);
-    meter_submit(span, measurable);
+    struct lane *lane = CONTAINER_OF(span->meter, struct lane, meter);
+    pthread_mutex_lock(&lane->lock);
+    if (content)
+        meter_fill_run(span, content);
+    meter_submit(span, outcome);
     lane->active_at = clock_now_ns();
     monitor_attend(lane, lane->active_at);
-    pthread_mutex_unlock(&governor->lock);
+    pthread_mutex_unlock(&lane->lock);
+}
+
+void governor_submit(struct meter_span *span, bool launched)
+{
+    int saved = errno;
+    lane_submit(span, NULL,
+                !launched              ? SPAN_EMPTY
+                : meter_mark_end(span) ? SPAN_TIMED
+                                       : SPAN_UNTIMED);
     errno = saved;
 }
 
-void governor_forget_context(struct governor *governor, CUcontext context)
+void governor_interrupt(struct governor *governor, CUstream stream)
+{
+    runs_interrupt(&governor->runs, NULL, NULL, stream);
+}
+
+bool governor_may_be_pending(const struct governor *governor)
+{
+    return clock_now_ns() < governor->runs.pending_until;
+}
+
+static void pause_lane(struct lane *lane, const struct governor_ending *ending)
+{
+    uint64_t deadline = clock_now_ns() + lane->meter.queued_ns + PAUSE_NS;
+    lane->want_room++;
+    for (bool hurry = true; meter_is_using(&lane->meter, ending) && !lane->governor->stopping &&
+                            clock_now_ns() < deadline;
+         hurry = false)
+        monitor_await(lane, hurry, deadline);
+    lane->want_room--;
+    meter_pause(&lane->meter, ending);
+}
+
+void governor_pause(struct governor *governor, const struct governor_ending *ending)
 {
     int saved = errno;
-    pthread_mutex_lock(&governor->lock);
+    governor_interrupt(governor, NULL);
     for (unsigned number = 0; number < LEDGER_DEVICES; number++) {
         struct lane *lane = governor->lanes[number];
-        /* Only the monitor may query events, since this thread may be capturing. */
-        if (lane && lane->meter.in_flight && !governor->stopping) {
-            lane->want_room++;
-            monitor_await(governor, true, clock_now_ns() + RECHECK_NS);
-            lane->want_room--;
-        }
-        if (lane)
-            meter_forget_context(&lane->meter, context);
+        if (!lane)
+            continue;
+        pthread_mutex_lock(&lane->lock);
+        pause_lane(lane, ending);
+        pthread_mutex_unlock(&lane->lock);
     }
-    pthread_mutex_unlock(&governor->lock);
     errno = saved;
+}
+
+void governor_resume(struct governor *governor, const struct governor_ending *ending,
+                     bool has_ended)
+{
+    for (unsigned number = 0; number < LEDGER_DEVICES; number++) {
+        struct lane *lane = governor->lanes[number];
+        if (!lane)
+            continue;
+        pthread_mutex_lock(&lane->lock);
+        meter_resume(&lane->meter, ending, has_ended);
+        pthread_mutex_unlock(&lane->lock);
+    }
 }

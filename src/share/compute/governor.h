@@ -1,57 +1,76 @@
 /*
- * Holds a process to its tenant's share of device time (--compute, --weight). It brackets launches
- * with events, and a thread of its own reads them. One for each process; any thread may call it.
+ * Holds a process to its tenant's share of device time (--compute, --weight). It puts events around
+ * launches, and a thread for each device reads them. One for each process; any thread may call it.
  * errno is left alone.
  *
  *     if (!governor_active(governor))
  *         return launch(...);
- *     struct meter_span *span = governor_before(governor, device, stream, function, shape);
+ *     struct governor_ticket ticket = {.run = runs_join(&governor->runs, &launch)};
+ *     if (!ticket.run)
+ *         ticket = governor_before(governor, device, &launch);
  *     CUresult result = launch(...);
- *     governor_after(governor, span, result == CUDA_SUCCESS);
+ *     governor_after(&ticket, result == CUDA_SUCCESS);
+ *
+ * launch_gate.h has the inline ones.
  */
 #ifndef KERF_SHARE_COMPUTE_GOVERNOR_H
 #define KERF_SHARE_COMPUTE_GOVERNOR_H
 
-#include <cuda.h>
-
+#include "share/compute/driver.h"
 #include "share/tenant/tenant.h"
 
-/* The real driver's functions. The last two may be NULL. */
-struct governor_driver {
-    CUresult (*ctx_get_current)(CUcontext *);
-    CUresult (*ctx_set_current)(CUcontext);
-    CUresult (*event_create)(CUevent *, unsigned);
-    CUresult (*event_destroy)(CUevent);
-    CUresult (*event_record)(CUevent, CUstream);
-    CUresult (*event_query)(CUevent);
-    CUresult (*event_elapsed_time)(float *, CUevent, CUevent);
-    CUresult (*stream_is_capturing)(CUstream, CUstreamCaptureStatus *);
-    CUresult (*thread_exchange_stream_capture_mode)(CUstreamCaptureMode *);
+struct governor;
+
+/* Anything that takes device time: a kernel, a graph, a copy or a memset. */
+struct governor_launch {
+    CUcontext context;    /* the stream's; runs_join needs it only for the legacy stream */
+    CUstream stream;      /* never NULL: CU_STREAM_LEGACY or CU_STREAM_PER_THREAD stands for that */
+    uint64_t key;         /* from forecast_key */
+    const void *function; /* what its first launch may have to load, or NULL */
+    bool is_graph;
 };
 
-struct governor;
-struct meter_span;
+/* Both pointers are NULL for a launch that is not measured. */
+struct governor_ticket {
+    struct run *run;
+    struct meter_span *span;
+    bool is_refused; /* its limit could not be enforced, as a message has said */
+};
 
 /*
- * For a tenant that has joined. Copies the table, and may start the thread. NULL without memory.
- * The child of a fork drops its parent's governor, and creates another.
+ * For a tenant that has joined. Copies the table. NULL without memory. The child of a fork drops
+ * its parent's governor, and creates another.
  */
 struct governor *governor_create(struct tenant *tenant, const struct governor_driver *driver);
 
-/* Whether launches need the calls below. One load. It can turn true in a tenant with no limit. */
-bool governor_active(const struct governor *governor);
+/* Once a device has a context, and so the driver is initialised. */
+void governor_expect(struct governor *governor, struct tenant_device *device);
+
+/* Waits until the tenant may launch. Not for a launch into a capture, which runs nothing. */
+struct governor_ticket governor_before(struct governor *governor, struct tenant_device *device,
+                                       const struct governor_launch *launch);
+/* For a ticket with a span. */
+void governor_submit(struct meter_span *span, bool launched);
 
 /*
- * Waits until the tenant may launch. `stream` is CU_STREAM_PER_THREAD where a null stream means
- * that. `work` is the function or graph, and `shape` any number that changes with its grid:
- * together they predict its length. NULL where the launch is not measured, as in a capture.
+ * Before anything on a stream that is no device time, or that an event must not follow: a wait, a
+ * copy to the host, the start of a capture, the stream's end. NULL stands for all streams.
  */
-struct meter_span *governor_before(struct governor *governor, struct tenant_device *device,
-                                   CUstream stream, const void *work, uint64_t shape);
-/* `span` may be NULL. */
-void governor_after(struct governor *governor, struct meter_span *span, bool launched);
+void governor_interrupt(struct governor *governor, CUstream stream);
 
-/* Before a context is destroyed, reset or released: drops the events that it owns. */
-void governor_forget_context(struct governor *governor, CUcontext context);
+/* Whether a stream that seems busy may only be waiting for an event that has just been added. */
+bool governor_may_be_pending(const struct governor *governor);
+
+/* A call that may end contexts. `covers` runs under a lock, and must not call the driver. */
+struct governor_ending {
+    bool (*covers)(const struct governor_ending *ending, const struct tenant_device *device,
+                   CUcontext context);
+};
+
+/* Before the call: waits a while for their work, and lets go of their events. */
+void governor_pause(struct governor *governor, const struct governor_ending *ending);
+/* After it. Work that was still running in contexts that have ended is charged up to now. */
+void governor_resume(struct governor *governor, const struct governor_ending *ending,
+                     bool has_ended);
 
 #endif

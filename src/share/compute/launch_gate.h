@@ -1,9 +1,9 @@
-/* The two cases that most launches meet, inline: a call costs as much as either. Any thread. */
+/* What most launches meet, inline: a call would cost as much as any of it. Any thread. */
 #ifndef KERF_SHARE_COMPUTE_LAUNCH_GATE_H
 #define KERF_SHARE_COMPUTE_LAUNCH_GATE_H
 
 #include "base/clock.h"
-#include "share/compute/governor_state.h"
+#include "share/compute/lane.h"
 #include "share/ledger/bucket.h"
 #include "share/tenant/tenant_state.h"
 
@@ -17,7 +17,8 @@ static inline enum gate gate_of(const struct governor *governor)
 {
     const struct tenant *tenant = governor->tenant;
     const struct tenant_level *level = tenant->levels;
-    if (UNLIKELY(governor->active || level->ledger.file->revision != level->revision))
+    if (UNLIKELY(governor->active || tenant->has_share ||
+                 level->ledger.file->revision != level->revision))
         return GATE_CLOSED;
     if (LIKELY(tenant->depth == 1))
         return !tenant->has_rate ? GATE_OPEN : level->prefill_pass ? GATE_CLOSED : GATE_BUCKET;
@@ -34,6 +35,21 @@ static inline bool gate_take_token(const struct governor *governor)
     struct bucket_shape shape = {level->token_ns, level->size_ns};
     _Atomic uint64_t *full_at = &level->ledger.file->bucket_full_at;
     return !bucket_take(full_at, shape, clock_now_ns(), false);
+}
+
+/* Whether device work must go through the governor. It can turn true in a tenant with no limit. */
+static inline bool governor_active(const struct governor *governor)
+{
+    const struct tenant *tenant = governor->tenant;
+    return governor->active || tenant->has_share;
+}
+
+static inline void governor_after(const struct governor_ticket *ticket, bool launched)
+{
+    if (LIKELY(ticket->run))
+        run_leave(ticket->run);
+    else if (ticket->span)
+        governor_submit(ticket->span, launched);
 }
 
 #endif

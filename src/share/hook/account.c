@@ -1,8 +1,11 @@
 #include "share/hook/account.h"
 
-#include "share/hook/contexts.h"
+#include "share/hook/graphs.h"
 #include "share/hook/log.h"
+#include "share/hook/overhead.h"
+#include "share/hook/physical.h"
 #include "share/hook/pools.h"
+#include "share/hook/rounding.h"
 #include "share/hook/state.h"
 
 static enum call_kind kind_of(const struct record *record, enum call_kind otherwise)
@@ -10,47 +13,54 @@ static enum call_kind kind_of(const struct record *record, enum call_kind otherw
     return record->space >= RECORD_MODULE ? CALL_LOAD : otherwise;
 }
 
-/* The driver packs small allocations into shared blocks, and gives larger ones whole blocks. */
-static bool is_small(uint64_t bytes)
+/* True where that gave room. */
+static bool reclaim(struct device *device)
 {
-    return bytes <= DRIVER_BLOCK / 2;
-}
-
-static uint64_t cost_of(const struct record *record, uint64_t bytes)
-{
-    if (LIKELY(!tenant_counts_overhead(hook.tenant)))
-        return bytes;
-    if (!is_small(bytes))
-        return size_round_up(bytes, DRIVER_BLOCK);
-    /* Which block a pointer falls into is known only afterwards. */
-    return record->space == RECORD_POINTER ? 0 : bytes;
+    bool gave_room = physical_review(true);
+    return pools_trim(device) || gave_room;
 }
 
 bool account_make_room(struct device *device, uint64_t bytes)
 {
     if (LIKELY(!bytes || tenant_reserve(device->budget, bytes)))
         return true;
-    return pools_trim(device) && tenant_reserve(device->budget, bytes);
+    return reclaim(device) && tenant_reserve(device->budget, bytes);
+}
+
+static bool charge(struct record *record)
+{
+    return LIKELY(record_charge(record)) || (reclaim(record->device) && record_charge(record));
 }
 
 CUresult account_refuse(const struct wrapped *entry, enum call_kind kind, struct device *device,
                         uint64_t bytes)
 {
     tenant_count_denial(device->budget);
-    log_refusal(entry, kind, device, bytes);
+    log_refusal(entry, kind, device, bytes, REFUSED_BY_QUOTA);
     return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+void account_conclude(const struct wrapped *entry, enum call_kind kind, struct device *device,
+                      uint64_t bytes, CUresult result, uint64_t key)
+{
+    if (LIKELY(!result))
+        tenant_note_peak(device->budget);
+    if (UNLIKELY(result == CUDA_ERROR_OUT_OF_MEMORY)) {
+        tenant_count_denial(device->budget);
+        log_refusal(entry, kind, device, bytes, REFUSED_BY_DEVICE);
+    } else if (UNLIKELY(hook.log_level == LOG_LEVEL_CALLS)) {
+        log_allocation(entry, kind, device, bytes, result, key);
+    }
 }
 
 bool account_resize(struct record *record, uint64_t bytes)
 {
-    uint64_t cost = cost_of(record, bytes);
+    if (record->bytes == bytes)
+        return true;
+    record_release(record);
+    record->backing = BACKED_BY_NOTHING;
     record->bytes = bytes;
-    if (cost < record->cost)
-        tenant_release(record->device->budget, record->cost - cost);
-    else if (!account_make_room(record->device, cost - record->cost))
-        return false;
-    record->cost = cost;
-    return true;
+    return rounding_needs_address(record) || charge(record);
 }
 
 CUresult account_reserve(const struct wrapped *entry, struct record *record)
@@ -59,9 +69,13 @@ CUresult account_reserve(const struct wrapped *entry, struct record *record)
     if (UNLIKELY(result))
         return result;
     driver.cuCtxGetCurrent(&record->context);
-    if (!record->device->context_charged && UNLIKELY(tenant_counts_overhead(hook.tenant)))
-        context_charge_late(record->device, record->context);
-    if (LIKELY(account_resize(record, record->bytes)))
+    const struct device *device = record->device;
+    if (UNLIKELY(!(device->knows_primary || device->known_context == record->context) ||
+                 device->is_measured != tenant_counts_overhead(hook.tenant)))
+        overhead_catch_up(record->device, record->context);
+    if (UNLIKELY(hook.virtual_memory.any_shared))
+        physical_review(false);
+    if (LIKELY(rounding_needs_address(record) || charge(record)))
         return CUDA_SUCCESS;
     return account_refuse(entry, kind_of(record, CALL_ALLOCATE), record->device, record->bytes);
 }
@@ -70,17 +84,18 @@ CUresult account_confirm(const struct wrapped *entry, struct record *record, CUr
                          uint64_t key)
 {
     record->key = record->driver_address = key;
-    bool needs_block = record->backing == BACKED_ALONE && !record->cost && record->bytes;
     if (UNLIKELY(result || !key)) {
         record_release(record);
-    } else if (UNLIKELY(needs_block) && !record_join_block(record)) {
+    } else if (record->backing == BACKED_BY_NOTHING && UNLIKELY(!charge(record))) {
+        CUstreamCaptureMode mode = capture_relax();
         driver.cuMemFree_v2(key);
+        capture_restore(mode);
         return account_refuse(entry, CALL_ALLOCATE, record->device, record->bytes);
     } else {
         records_add(record);
     }
-    log_allocation(entry, kind_of(record, CALL_ALLOCATE), record->device, record->bytes, result,
-                   key);
+    account_conclude(entry, kind_of(record, CALL_ALLOCATE), record->device, record->bytes, result,
+                     key);
     return result;
 }
 

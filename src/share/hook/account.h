@@ -18,12 +18,16 @@
 #include "share/hook/records.h"
 #include "share/hook/wrap.h"
 
-/* Reserves, after trimming the device's pools if need be. */
+/* Reserves, after reclaiming what it can if need be. Once the memory is there, note the peak. */
 bool account_make_room(struct device *device, uint64_t bytes);
 
 /* Counts and logs a refusal, and returns the code for it. */
 CUresult account_refuse(const struct wrapped *entry, enum call_kind kind, struct device *device,
                         uint64_t bytes);
+
+/* After the driver has been asked for memory that was reserved: counts and logs its answer. */
+void account_conclude(const struct wrapped *entry, enum call_kind kind, struct device *device,
+                      uint64_t bytes, CUresult result, uint64_t key);
 
 /* Fills in the current context and device, and reserves the cost of `record->bytes`. */
 CUresult account_reserve(const struct wrapped *entry, struct record *record);

@@ -13,7 +13,7 @@
 #include "share/hook/loader.h"
 #include "share/hook/wrap.h"
 
-#define ENTRIES_MAX 192
+#define ENTRIES_MAX 320
 #define NVML_NOT_LOADED 12 /* NVML_ERROR_LIBRARY_NOT_FOUND */
 #define NVML_LACKING 13    /* NVML_ERROR_FUNCTION_NOT_FOUND */
 
@@ -74,6 +74,11 @@ static const struct hook_layer_entry *layer_entry(const char *symbol)
         if (!strcmp(layer->entries[index].symbol, symbol))
             return &layer->entries[index];
     return NULL;
+}
+
+const void *layer_address(void)
+{
+    return the_layer();
 }
 
 bool layer_wraps(const char *symbol)
@@ -175,7 +180,7 @@ static void publish(struct library *library, const struct binding *binding)
     for (size_t index = 0; index < ENTRY_COUNT; index++) {
         if (ENTRY(index)->library == library) {
             ENTRY(index)->own = binding->own[index];
-            ENTRY(index)->per_thread = strstr(ENTRY(index)->symbol, "_ptsz") != NULL;
+            ENTRY(index)->per_thread = strstr(ENTRY(index)->symbol, "_pt") != NULL;
         }
     }
     /* Last, since a wrapper that sees its `next` uses all of the above. */

@@ -1,7 +1,8 @@
 /* The calls that put work or allocations into a graph. Those that are never made cost nothing. */
 #include "share/hook/account.h"
 #include "share/hook/graphs.h"
-#include "share/hook/state.h"
+#include "share/hook/stacks.h"
+#include "share/hook/work.h"
 
 bool graph_is_capturing(CUstream stream)
 {
@@ -10,10 +11,24 @@ bool graph_is_capturing(CUstream stream)
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+CUstreamCaptureMode capture_relax(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+void capture_restore(CUstreamCaptureMode mode)
+{
+    if (mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+        driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
 #define WRAP_CAPTURE(name, parameters, arguments)                                                  \
     WRAP_BOTH(name, _ptsz, parameters, arguments)                                                  \
     {                                                                                              \
         hook.has_captured = true;                                                                  \
+        work_interrupt(entry_stream(entry, stream));                                               \
         return next arguments;                                                                     \
     }
 
@@ -27,7 +42,7 @@ WRAP_CAPTURE(cuStreamBeginCaptureToGraph,
 CUresult graph_admit_allocation(const struct wrapped *entry, struct device *device, uint64_t bytes)
 {
     hook.graphs.may_allocate = true;
-    if (bytes <= tenant_memory(device->budget).limit)
+    if (bytes <= tenant_memory_limit(device->budget))
         return CUDA_SUCCESS;
     return account_refuse(entry, CALL_ALLOCATE, device, bytes);
 }
@@ -45,7 +60,7 @@ static CUresult admit_node(const struct wrapped *entry, const CUmemPoolProps *po
 static CUresult admit_any_node(const struct wrapped *entry, const CUgraphNodeParams *params)
 {
     if (!params || params->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-        return CUDA_SUCCESS;
+        return stacks_admit_node(entry, params);
     return admit_node(entry, &params->alloc.poolProps, params->alloc.bytesize);
 }
 

@@ -5,7 +5,8 @@
 #include "base/diag.h"
 #include "cuda/visible.h"
 #include "share/hook/modules.h"
-#include "share/hook/monitor.h"
+#include "share/hook/nvml_calls.h"
+#include "share/hook/physical.h"
 #include "share/hook/pools.h"
 #include "share/hook/state.h"
 #include "share/hook/wrap.h"
@@ -28,7 +29,7 @@ static CUuuid uuid_of(CUdevice ordinal)
  */
 static int index_of(CUdevice ordinal, const uint8_t *uuid)
 {
-    int index = tenant_limits_differ_by_device(hook.tenant) ? monitor_device(uuid).index : -1;
+    int index = tenant_limits_differ_by_device(hook.tenant) && nvml_load() ? nvml_index(uuid) : -1;
     return index >= 0 ? index : visible_index(environment_get(environ, VISIBLE_VARIABLE), ordinal);
 }
 
@@ -75,12 +76,17 @@ CUresult device_current(struct device **device)
     return device_get(driver.cuCtxGetDevice(&ordinal) ? 0 : ordinal, device);
 }
 
-bool stream_enter(CUstream stream)
+bool stream_enter(CUstream stream, CUcontext *context)
 {
-    CUcontext owner, current;
-    return stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD &&
-           !driver.cuStreamGetCtx(stream, &owner) && !driver.cuCtxGetCurrent(&current) &&
-           owner != current && !driver.cuCtxPushCurrent_v2(owner);
+    CUcontext owner;
+    if (driver.cuCtxGetCurrent(context))
+        *context = NULL;
+    if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD ||
+        driver.cuStreamGetCtx(stream, &owner) || owner == *context ||
+        driver.cuCtxPushCurrent_v2(owner))
+        return false;
+    *context = owner;
+    return true;
 }
 
 void stream_leave(bool entered)
@@ -92,7 +98,8 @@ void stream_leave(bool entered)
 
 CUresult device_of_stream(CUstream stream, struct device **device)
 {
-    bool entered = stream_enter(stream);
+    CUcontext context;
+    bool entered = stream_enter(stream, &context);
     CUresult result = device_current(device);
     stream_leave(entered);
     return result;
@@ -101,8 +108,7 @@ CUresult device_of_stream(CUstream stream, struct device **device)
 uint64_t device_used_by_all(const struct device *device)
 {
     CUuuid uuid = uuid_of(device_ordinal(device));
-    struct monitored monitored = monitor_device((const uint8_t *)uuid.bytes);
-    return monitored.index < 0 ? USE_UNKNOWN : monitored.used;
+    return nvml_used_bytes((const uint8_t *)uuid.bytes);
 }
 
 CUdevice device_ordinal(const struct device *device)
@@ -118,7 +124,7 @@ CUdevice device_ordinal(const struct device *device)
         CUresult result = next(total, ordinal);                                                    \
         if (result || (result = device_get(ordinal, &device)))                                     \
             return result;                                                                         \
-        *total = min_u64(*total, tenant_memory(device->budget).limit);                             \
+        *total = min_u64(*total, tenant_memory_limit(device->budget));                             \
         return CUDA_SUCCESS;                                                                       \
     }                                                                                              \
     WRAP(cuMemGetInfo##suffix, (type * free_bytes, type * total), (free_bytes, total))             \
@@ -128,6 +134,7 @@ CUdevice device_ordinal(const struct device *device)
         if (result || (result = device_current(&device)))                                          \
             return result;                                                                         \
         pools_refresh();                                                                           \
+        physical_review(true);                                                                     \
         struct tenant_memory memory = tenant_memory(device->budget);                               \
         if (free_bytes)                                                                            \
             *free_bytes = min_u64(*free_bytes, memory.free);                                       \

@@ -1,14 +1,14 @@
 /*
- * The hook's dlopen and dlmopen, which only note that a library may not see the hook. They are
+ * The hook's dlopen and dlmopen, which act only on a library that would not see the hook. They are
  * built as dlsym.c is, and for its reasons: the C library takes the search path and $ORIGIN from
- * its return address, so nothing can be done here after the call.
+ * its return address, so any other call must be a tail call.
  */
 #include <dlfcn.h>
 #include <stdatomic.h>
 
 #include "base/macros.h"
+#include "share/hook/apart.h"
 #include "share/hook/loader.h"
-#include "share/hook/rebind.h"
 
 static void *next_function(void *_Atomic *known, const char *symbol)
 {
@@ -17,19 +17,42 @@ static void *next_function(void *_Atomic *known, const char *symbol)
     return *known;
 }
 
-EXPORT void *dlopen(const char *name, int flags)
+static __typeof__(dlopen) *next_dlopen(void)
 {
     static void *_Atomic known;
-    __typeof__(dlopen) *next = next_function(&known, "dlopen");
-    if (flags & RTLD_DEEPBIND)
-        rebind_needed = true;
-    return next(name, flags);
+    return next_function(&known, "dlopen");
 }
 
+static bool loads_deeply(const char *name, int flags)
+{
+    return name && *name && (flags & (RTLD_DEEPBIND | RTLD_NOLOAD)) == RTLD_DEEPBIND &&
+           loader_hook_is_first();
+}
+
+EXPORT void *dlopen(const char *name, int flags)
+{
+    if (UNLIKELY(loads_deeply(name, flags)))
+        return apart_open_deeply(next_dlopen(), name, flags, __builtin_return_address(0));
+    return next_dlopen()(name, flags);
+}
+
+/* Not inline, since a variable whose address is taken would keep dlmopen from its tail call. */
+static __attribute__((noinline)) Lmid_t new_namespace(__typeof__(dlmopen) *next)
+{
+    Lmid_t space;
+    return apart_make_namespace(next, &space) ? space : LM_ID_NEWLM;
+}
+
+/* In a namespace with nothing else but the C library, deep binding would only pass the hook. */
 EXPORT void *dlmopen(Lmid_t space, const char *name, int flags)
 {
     static void *_Atomic known;
     __typeof__(dlmopen) *next = next_function(&known, "dlmopen");
-    rebind_needed = true;
-    return next(space, name, flags);
+    if (space == LM_ID_BASE && loads_deeply(name, flags))
+        return apart_open_deeply(next_dlopen(), name, flags, __builtin_return_address(0));
+    if (space == LM_ID_BASE || !name || !loader_hook_is_first())
+        return next(space, name, flags);
+    if (space == LM_ID_NEWLM && (space = new_namespace(next)) == LM_ID_NEWLM)
+        return NULL;
+    return next(space, name, flags & ~RTLD_DEEPBIND);
 }

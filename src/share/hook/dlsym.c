@@ -12,7 +12,6 @@
 #include "base/macros.h"
 #include "share/hook/loader.h"
 #include "share/hook/lookup.h"
-#include "share/hook/rebind.h"
 
 #ifdef __x86_64__
 #define FIRST_GLIBC "GLIBC_2.2.5"
@@ -69,8 +68,6 @@ static bool may_be_wrapped(const char *symbol)
 
 EXPORT void *dlsym(void *restrict handle, const char *restrict symbol)
 {
-    if (UNLIKELY(rebind_needed) && handle != RTLD_DEFAULT && handle != RTLD_NEXT)
-        rebind_library(handle);
     if (may_be_wrapped(symbol)) {
         struct lookup_answer answer = lookup_symbol(handle, symbol, __builtin_return_address(0));
         if (answer.given)

@@ -5,6 +5,7 @@
 #include "cuda/symbols.h"
 
 #define DRIVER_CALLS(X)                                                                            \
+    X(cuCtxFromGreenCtx)                                                                           \
     X(cuCtxGetCurrent)                                                                             \
     X(cuCtxGetDevice)                                                                              \
     X(cuCtxGetLimit)                                                                               \
@@ -22,26 +23,31 @@
     X(cuDeviceGraphMemTrim)                                                                        \
     X(cuDevicePrimaryCtxGetState)                                                                  \
     X(cuDevicePrimaryCtxRelease_v2)                                                                \
-    X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuDeviceTotalMem_v2)                                                                         \
     X(cuEventCreate)                                                                               \
     X(cuEventDestroy_v2)                                                                           \
     X(cuEventElapsedTime)                                                                          \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
+    X(cuFuncGetAttribute)                                                                          \
     X(cuGraphChildGraphNodeGetGraph)                                                               \
     X(cuGraphGetNodes)                                                                             \
     X(cuGraphMemAllocNodeGetParams)                                                                \
     X(cuGraphMemFreeNodeGetParams)                                                                 \
     X(cuGraphNodeGetType)                                                                          \
+    X(cuKernelGetAttribute)                                                                        \
     X(cuLibraryGetKernelCount)                                                                     \
     X(cuMemFree_v2)                                                                                \
     X(cuMemFreeAsync)                                                                              \
+    X(cuMemGetAllocationPropertiesFromHandle)                                                      \
     X(cuMemGetInfo_v2)                                                                             \
     X(cuMemPoolGetAttribute)                                                                       \
     X(cuMemPoolTrimTo)                                                                             \
+    X(cuMemRelease)                                                                                \
+    X(cuPointerGetAttribute)                                                                       \
     X(cuStreamGetCtx)                                                                              \
     X(cuStreamIsCapturing)                                                                         \
+    X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
     X(cuThreadExchangeStreamCaptureMode)
 

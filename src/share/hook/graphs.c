@@ -57,6 +57,7 @@ static void end_backing(const struct backing *backing)
         if (backing->claims[ordinal].pool) {
             pool_give_back(backing->claims[ordinal].pool, backing->bytes[ordinal]);
             pool_settle(&backing->claims[ordinal]);
+            tenant_note_peak(hook.devices[ordinal].budget);
         }
     }
 }

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 
@@ -41,6 +43,47 @@ void *loader_open_address(const void *address)
 {
     const struct link_map *object = object_at(address);
     return object ? loader_open_name(*object->l_name ? object->l_name : NULL) : NULL;
+}
+
+const char *loader_path_of(const void *address)
+{
+    const struct link_map *object = object_at(address);
+    return object ? object->l_name : "";
+}
+
+void loader_origin_of(const void *address, char origin[PATH_MAX])
+{
+    const char *path = loader_path_of(address);
+    memset(origin, 0, PATH_MAX);
+    if (*path)
+        snprintf(origin, PATH_MAX, "%s", path);
+    else if (readlink("/proc/self/exe", origin, PATH_MAX - 1) < 0)
+        return;
+    char *slash = strrchr(origin, '/');
+    if (slash)
+        *slash = '\0';
+    else
+        snprintf(origin, PATH_MAX, ".");
+}
+
+static const ElfW(Dyn) * find_tag(const struct link_map *object, int64_t wanted)
+{
+    const ElfW(Dyn) *tag = object->l_ld;
+    while (tag->d_tag != DT_NULL && tag->d_tag != wanted)
+        tag++;
+    return tag->d_tag == DT_NULL ? NULL : tag;
+}
+
+const char *loader_text_of(const void *address, int64_t tag)
+{
+    const struct link_map *object = object_at(address);
+    const ElfW(Dyn) *text = object ? find_tag(object, tag) : NULL;
+    if (!text)
+        return NULL;
+    /* The loader has added the object's base already, unless the section is read-only. */
+    uintptr_t table = find_tag(object, DT_STRTAB)->d_un.d_ptr;
+    return (const char *)(table < object->l_addr ? table + object->l_addr : table) +
+           text->d_un.d_val;
 }
 
 struct nth_search {
@@ -101,10 +144,8 @@ bool loader_is_symbolic(void *handle)
     const struct link_map *object;
     if (dlinfo(handle, RTLD_DI_LINKMAP, &object))
         return false;
-    for (const ElfW(Dyn) *tag = object->l_ld; tag->d_tag != DT_NULL; tag++)
-        if (tag->d_tag == DT_SYMBOLIC || (tag->d_tag == DT_FLAGS && tag->d_un.d_val & DF_SYMBOLIC))
-            return true;
-    return false;
+    const ElfW(Dyn) *flags = find_tag(object, DT_FLAGS);
+    return find_tag(object, DT_SYMBOLIC) || (flags && flags->d_un.d_val & DF_SYMBOLIC);
 }
 
 static int widen_to_segment(struct dl_phdr_info *object, size_t size, void *data)

@@ -7,6 +7,7 @@
 #ifndef KERF_SHARE_HOOK_LOADER_H
 #define KERF_SHARE_HOOK_LOADER_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,6 +23,15 @@ void *loader_open_name(const char *name);
 void *loader_open_address(const void *address);
 /* By position in load order. False past the last object; `*handle` may be NULL before that. */
 bool loader_open_nth(size_t position, void **handle);
+
+/* Of the object that holds `address`, for as long as it stays loaded. */
+
+/* The name that opens it again; "" for the program, or for no object. */
+const char *loader_path_of(const void *address);
+/* What $ORIGIN means there. */
+void loader_origin_of(const void *address, char origin[PATH_MAX]);
+/* The text of a tag in its dynamic section, or NULL. */
+const char *loader_text_of(const void *address, int64_t tag);
 
 /* Whether the object that holds `address` defines `symbol` itself. */
 bool loader_defines(const void *address, const char *symbol);

@@ -59,23 +59,22 @@ static struct words call_name(const struct wrapped *entry, enum call_kind kind)
 void log_allocation(const struct wrapped *entry, enum call_kind kind, struct device *device,
                     uint64_t bytes, int result, uint64_t key)
 {
-    if (hook.log_level != LOG_LEVEL_CALLS)
-        return;
     struct words outcome = result ? words("error %d", result) : words("0x%" PRIx64, key);
     say("%s(%" PRIu64 ") -> %s | %s", call_name(entry, kind).text, bytes, outcome.text,
         total(device).text);
 }
 
 void log_refusal(const struct wrapped *entry, enum call_kind kind, struct device *device,
-                 uint64_t bytes)
+                 uint64_t bytes, enum refuser refuser)
 {
     if (hook.log_level == LOG_LEVEL_OFF)
         return;
     struct tenant_memory memory = tenant_memory(device->budget);
     struct words limit =
         memory.limit == UNLIMITED ? words("%s", "") : words(" / %s", megabytes(memory.limit).text);
-    say("%s(%" PRIu64 ") DENIED | total: %s%s MB", call_name(entry, kind).text, bytes,
-        megabytes(memory.used).text, limit.text);
+    say("%s(%" PRIu64 ") DENIED | total: %s%s MB%s", call_name(entry, kind).text, bytes,
+        megabytes(memory.used).text, limit.text,
+        refuser == REFUSED_BY_DEVICE ? " | the device is full" : "");
 }
 
 void log_free(const struct wrapped *entry, enum call_kind kind, struct device *device, uint64_t key,
@@ -109,8 +108,7 @@ static void say_launch(const struct wrapped *entry, const struct launch_shape *s
 void log_launch(const struct wrapped *entry, const struct launch_shape *shape, int result,
                 double tokens)
 {
-    if (hook.log_level == LOG_LEVEL_CALLS)
-        say_launch(entry, shape, words("-> %d", result).text, tokens);
+    say_launch(entry, shape, words("-> %d", result).text, tokens);
 }
 
 void log_denied_launch(const struct wrapped *entry, const struct launch_shape *shape, double tokens)

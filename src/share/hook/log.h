@@ -12,11 +12,18 @@
 struct device;
 struct wrapped;
 
-/* `result` is the driver's, and `key` the address or handle that it gave. */
+/* Only where calls are logged. `result` is the driver's, and `key` the address or handle that it
+ * gave. */
 void log_allocation(const struct wrapped *entry, enum call_kind kind, struct device *device,
                     uint64_t bytes, int result, uint64_t key);
+
+enum refuser {
+    REFUSED_BY_QUOTA,
+    REFUSED_BY_DEVICE,
+};
+
 void log_refusal(const struct wrapped *entry, enum call_kind kind, struct device *device,
-                 uint64_t bytes);
+                 uint64_t bytes, enum refuser refuser);
 
 /* `device` is NULL for an address or handle that the hook does not know. */
 void log_free(const struct wrapped *entry, enum call_kind kind, struct device *device, uint64_t key,
@@ -28,7 +35,7 @@ struct launch_shape {
     unsigned grid[3], block[3];
 };
 
-/* `tokens` is negative where there is no rate. */
+/* Only where calls are logged. `tokens` is negative where there is no rate. */
 void log_launch(const struct wrapped *entry, const struct launch_shape *shape, int result,
                 double tokens);
 void log_denied_launch(const struct wrapped *entry, const struct launch_shape *shape,

@@ -6,6 +6,16 @@
 
 #define EXPECTED_PITCH_UNIT 512
 
+/* A small allocation is refused only after the driver has made it, and then leaves no address. */
+static CUresult confirm(const struct wrapped *entry, struct record *record, CUresult result,
+                        CUdeviceptr *address)
+{
+    CUresult outcome = account_confirm(entry, record, result, result ? 0 : *address);
+    if (UNLIKELY(outcome && !result))
+        *address = 0;
+    return outcome;
+}
+
 WRAP(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), (address, bytes))
 {
     struct record record = {.space = RECORD_POINTER, .bytes = bytes};
@@ -13,7 +23,7 @@ WRAP(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), (address, bytes))
     if (result)
         return result;
     result = next(address, bytes);
-    return account_confirm(entry, &record, result, result ? 0 : *address);
+    return confirm(entry, &record, result, address);
 }
 
 /* Managed memory may move, so it is charged in full to the device that is current. */
@@ -25,7 +35,7 @@ WRAP(cuMemAllocManaged, (CUdeviceptr * address, size_t bytes, unsigned flags),
     if (result)
         return result;
     result = next(address, bytes, flags);
-    return account_confirm(entry, &record, result, result ? 0 : *address);
+    return confirm(entry, &record, result, address);
 }
 
 WRAP(cuMemAllocPitch_v2,
@@ -40,10 +50,10 @@ WRAP(cuMemAllocPitch_v2,
     result = next(address, pitch, width, height, element_bytes);
     if (!result && !account_resize(&record, size_multiply(*pitch, height))) {
         driver.cuMemFree_v2(*address);
-        record_release(&record);
+        *address = 0;
         return account_refuse(entry, CALL_ALLOCATE, record.device, record.bytes);
     }
-    return account_confirm(entry, &record, result, result ? 0 : *address);
+    return confirm(entry, &record, result, address);
 }
 
 WRAP(cuMemFree_v2, (CUdeviceptr address), (address))
@@ -61,7 +71,7 @@ static CUresult bar_under_quota(void)
 {
     struct device *device;
     CUresult result = device_current(&device);
-    if (result || tenant_memory(device->budget).limit == UNLIMITED)
+    if (result || tenant_memory_limit(device->budget) == UNLIMITED)
         return result;
     DIAG_ONCE("the 32-bit allocators from before CUDA 3.2 cannot be used under a memory quota; "
               "call the _v2 ones, such as cuMemAlloc_v2");

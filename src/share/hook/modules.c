@@ -15,6 +15,7 @@
 #include "share/hook/account.h"
 #include "share/hook/footprint.h"
 #include "share/hook/loader.h"
+#include "share/hook/stacks.h"
 #include "share/hook/state.h"
 
 /* Smaller variables are not worth a look at every launch. */
@@ -92,6 +93,7 @@ WRAP(cuModuleUnload, (CUmodule module), (module))
 {
     struct record record;
     account_take(RECORD_MODULE, (uintptr_t)module, &record);
+    stacks_forget();
     return account_freed(entry, &record, next(module));
 }
 
@@ -274,6 +276,7 @@ WRAP(cuLibraryUnload, (CUlibrary library), (library))
     free(map_remove(&hook.libraries.by_handle, (uintptr_t)library));
     forget_kernels(library);
     unlock();
+    stacks_forget();
 
     struct record record;
     for (CUdevice ordinal = 0; ordinal < DEVICES_MAX; ordinal++)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "share/hook/account.h"
+#include "share/hook/graphs.h"
 #include "share/hook/state.h"
 
 struct pool {
@@ -81,12 +82,14 @@ struct device *pool_device(const struct pool *pool)
 static uint64_t true_size(const struct pool *pool)
 {
     cuuint64_t bytes = 0;
+    CUstreamCaptureMode mode = capture_relax();
     CUresult result =
         pool->handle
             ? driver.cuMemPoolGetAttribute(pool->handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
                                            &bytes)
             : driver.cuDeviceGetGraphMemAttribute(device_ordinal(pool->device),
                                                   CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &bytes);
+    capture_restore(mode);
     return max_u64(result ? 0 : bytes, pool->used);
 }
 
@@ -108,9 +111,7 @@ static void measure(struct pool *pool)
 
 static bool trim(struct device *device)
 {
-    /* Another thread's capture must not be broken by our calls. */
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    CUstreamCaptureMode mode = capture_relax();
     bool gave_room = false;
     for (struct pool *pool = hook.pools.first; pool; pool = pool->next) {
         uint64_t before = pool->held;
@@ -123,7 +124,7 @@ static bool trim(struct device *device)
         measure(pool);
         gave_room |= pool->held < before;
     }
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    capture_restore(mode);
     return gave_room;
 }
 

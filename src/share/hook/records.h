@@ -14,17 +14,16 @@ enum record_space {
     RECORD_MIPMAP,
     RECORD_MODULE,
     RECORD_LIBRARY,
-    RECORD_CONTEXT,
     RECORD_SPACES,
 };
 
-/* What the driver allocates in, and so what --count-overhead rounds to. */
-#define DRIVER_BLOCK (UINT64_C(2) << 20)
-
+/* But for a pool's part, each ends with its `context`. */
 enum record_backing {
-    BACKED_ALONE,    /* charged `cost`; ends with `context` */
-    BACKED_BY_BLOCK, /* shares a DRIVER_BLOCK, which is charged once; ends with `context` */
-    BACKED_BY_POOL,  /* part of `pool`, which is charged for what it holds */
+    BACKED_BY_NOTHING, /* not charged */
+    BACKED_ALONE,      /* has whole blocks; see rounding.h */
+    BACKED_BY_BLOCK,   /* shares the block that its address lies in */
+    BACKED_BY_MODEL,   /* shares one that we can only guess at, in which it has `slot` */
+    BACKED_BY_POOL,    /* part of `pool`, which is charged for what it holds */
 };
 
 struct record {
@@ -32,7 +31,7 @@ struct record {
     uint64_t key;            /* the address or handle that the program sees */
     uint64_t driver_address; /* what the driver is given; the hook moves nothing, so the same */
     uint64_t bytes;
-    uint64_t cost;
+    struct heap_block *slot;
     struct device *device;
     union {
         CUcontext context;
@@ -52,8 +51,8 @@ bool records_find(enum record_space space, uint64_t key, struct record *record);
 /* Gives back what a record that is not stored is charged. */
 void record_release(const struct record *record);
 
-/* Charges for the block around `record`'s address unless that is paid for. False over the quota. */
-bool record_join_block(struct record *record);
+/* Charges for a record that is backed by nothing yet. False over the quota. */
+bool record_charge(struct record *record);
 
 /* Removes and releases the records, outside pools, that `doomed` picks. It runs under the lock. */
 void records_drop(bool (*doomed)(const struct record *record, const void *data), const void *data);

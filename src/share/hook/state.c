@@ -2,6 +2,9 @@
 #include "share/hook/state.h"
 
 #include "base/diag.h"
+#include "cuda/extension.h"
+#include "share/hook/loans.h"
+#include "share/hook/nvml_calls.h"
 #include "share/hook/wrap.h"
 
 struct hook_state hook;
@@ -43,9 +46,11 @@ __attribute__((destructor)) static void on_exit_of_process(void)
 static void start_afresh_in_child(void)
 {
     static struct hook_state inherited __attribute__((used));
+    loans_disown(hook.virtual_memory.files);
     if (hook.started)
         inherited = hook;
     hook = (struct hook_state){0};
+    hook_thread.context = NULL;
     tenant_after_fork(announced);
 }
 
@@ -81,26 +86,37 @@ bool hook_join(void)
     return true;
 }
 
+static int utilisation(const uint8_t *uuid)
+{
+    return nvml_load() ? nvml_utilisation(uuid) : -1;
+}
+
 CUresult hook_start_slowly(void)
 {
     if (!hook_join())
         return CUDA_ERROR_INVALID_VALUE;
     /* Drivers before 12.8 have only the first version. */
     __typeof__(cuEventElapsedTime) *elapsed_time = driver_symbol("cuEventElapsedTime_v2");
+    const struct driver_extension *extension = driver_symbol(EXTENSION_SYMBOL);
     const struct governor_driver calls = {
-        .ctx_get_current = driver.cuCtxGetCurrent,
         .ctx_set_current = driver.cuCtxSetCurrent,
+        .ctx_push_current = driver.cuCtxPushCurrent_v2,
+        .ctx_pop_current = driver.cuCtxPopCurrent_v2,
         .event_create = driver.cuEventCreate,
         .event_destroy = driver.cuEventDestroy_v2,
         .event_record = driver.cuEventRecord,
         .event_query = driver.cuEventQuery,
         .event_elapsed_time = elapsed_time ? elapsed_time : driver.cuEventElapsedTime,
-        .stream_is_capturing = driver.cuStreamIsCapturing,
+        .stream_query = driver.cuStreamQuery,
         .thread_exchange_stream_capture_mode = driver.cuThreadExchangeStreamCaptureMode,
+        .utilisation = utilisation,
+        .is_remote = extension && extension->version >= 2 && extension->is_remote,
     };
     pthread_mutex_lock(&hook.start_lock);
-    if (!hook.governor)
+    if (!hook.governor) {
+        hook.has_layer = layer_wraps("cuMemAlloc_v2");
         hook.governor = governor_create(hook.tenant, &calls);
+    }
     pthread_mutex_unlock(&hook.start_lock);
     return hook.governor ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }

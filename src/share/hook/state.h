@@ -2,7 +2,7 @@
  * Everything that the hook knows about this process. All zero is "nothing yet", which is also what
  * the child of a fork starts from: it owns none of its parent's device memory.
  *
- * Locks are taken in the order contexts, virtual memory, pools, records. The others are leaves.
+ * Locks are taken in the order device, virtual memory, pools, records. The others are leaves.
  */
 #ifndef KERF_SHARE_HOOK_STATE_H
 #define KERF_SHARE_HOOK_STATE_H
@@ -17,12 +17,15 @@
 #include "share/hook/records.h"
 #include "share/tenant/tenant.h"
 
+#define STACK_SLOT_BITS 12
+
 struct hook_state {
     pthread_mutex_t start_lock;
     atomic_bool started; /* the next three are set */
     struct tenant *tenant;
     struct governor *_Atomic governor; /* NULL until a driver is there */
     enum log_level log_level;
+    bool has_layer; /* set before the governor */
 
     atomic_bool has_captured; /* some stream has begun a capture at some time */
     struct device devices[DEVICES_MAX];
@@ -41,6 +44,11 @@ struct hook_state {
     struct {
         pthread_mutex_t lock;
         struct map by_handle, by_address;
+        struct physical *shared; /* with other processes; see physical_review */
+        atomic_bool any_shared;
+        bool has_reviewer;
+        uint64_t reviewed_at;
+        struct loan_file *files;
     } virtual_memory;
     struct {
         pthread_mutex_t lock;
@@ -62,7 +70,13 @@ struct hook_state {
     struct {
         pthread_mutex_t lock;
         struct map busy_ns; /* device and process -> its device time when last asked */
+        struct nvml_calls *_Atomic calls;
+        atomic_bool is_missing;
     } nvml;
+    struct {
+        atomic_bool any, any_large;
+        _Atomic uintptr_t known[1 << STACK_SLOT_BITS]; /* see stacks.h */
+    } stacks;
 };
 
 extern struct hook_state hook __attribute__((visibility("hidden")));

@@ -1,7 +1,6 @@
 /* The stream-ordered allocator's calls. */
 #include "share/hook/account.h"
 #include "share/hook/graphs.h"
-#include "share/hook/log.h"
 #include "share/hook/pools.h"
 
 struct request {
@@ -53,11 +52,10 @@ static CUresult find_pool(CUmemoryPool handle, CUstream stream, struct pool **po
 /* A pool lets go of memory only once the stream has reached the free. */
 static void undo(const struct record *record, CUdeviceptr address, CUstream stream)
 {
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    CUstreamCaptureMode mode = capture_relax();
     driver.cuMemFreeAsync(address, stream);
     driver.cuStreamSynchronize(stream);
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    capture_restore(mode);
     record_release(record);
     pools_trim(record->device);
 }
@@ -104,8 +102,8 @@ static CUresult allocate(const struct request *request)
     if (result)
         return result;
     result = ask_driver(request);
-    log_allocation(request->entry, CALL_ALLOCATE, device, request->bytes, result,
-                   result ? 0 : *request->address);
+    account_conclude(request->entry, CALL_ALLOCATE, device, request->bytes, result,
+                     result ? 0 : *request->address);
     return result;
 }
 

@@ -25,7 +25,8 @@ struct hook_thread {
     bool logged; /* that call has its line */
     /* The recursion guard: what the driver, a layer or another interposer calls is passed on. */
     bool inside;
-    int *errno_at; /* kept, since the C library takes a call to find it */
+    struct CUctx_st *context; /* the current one, or NULL where it must be asked for */
+    int *errno_at;            /* kept, since the C library takes a call to find it */
 };
 
 /* Initial-exec: the hook is loaded at start, and other models cost a call on each use. */

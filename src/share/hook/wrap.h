@@ -42,7 +42,7 @@ struct wrapped {
     void *_Atomic next;
     /* `own` where that is next and cannot come back to us, so that it needs no guard; or NULL. */
     void *_Atomic direct;
-    bool per_thread; /* a _ptsz variant */
+    bool per_thread; /* a _ptsz or _ptds variant */
 };
 
 /*
@@ -55,6 +55,8 @@ const struct wrapped *entry_named(const char *symbol);
 /* The hook's or the layer's wrapper for one of the driver's functions, or else that function. */
 void *driver_wrapper_for(void *function);
 bool layer_wraps(const char *symbol);
+/* An address within the layer's library, or NULL where there is none. */
+const void *layer_address(void);
 
 /* The stream that a call through `entry` means, in a form that any variant understands. */
 static inline CUstream entry_stream(const struct wrapped *entry, CUstream stream)

@@ -20,6 +20,18 @@ bool file_is(int file, uint64_t inode)
            S_ISREG(status.stx_mode);
 }
 
+bool file_is_same(int file, uint64_t device, uint64_t inode)
+{
+    struct statx status;
+    return !file_status(file, "", &status) && file_device(&status) == device &&
+           status.stx_ino == inode;
+}
+
+int file_copy_up(int file)
+{
+    return fcntl(file, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+}
+
 int file_move_up(int file, bool inherit)
 {
     int moved = fcntl(file, inherit ? F_DUPFD : F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);

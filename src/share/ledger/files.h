@@ -1,4 +1,4 @@
-/* File calls that the ledger and the activity file share. They may change errno. */
+/* File calls for files that processes share. They may change errno. */
 #ifndef KERF_SHARE_LEDGER_FILES_H
 #define KERF_SHARE_LEDGER_FILES_H
 
@@ -14,8 +14,18 @@ int file_status(int folder, const char *name, struct statx *status);
 /* Whether a descriptor is still that file. Programs close descriptors that they do not know. */
 bool file_is(int file, uint64_t inode);
 
+static inline uint64_t file_device(const struct statx *status)
+{
+    return (uint64_t)status->stx_dev_major << 32 | status->stx_dev_minor;
+}
+
+/* The same for any kind of file. */
+bool file_is_same(int file, uint64_t device, uint64_t inode);
+
 /* Moves a descriptor away from the low numbers, which scripts and closed stdio streams claim. */
 int file_move_up(int file, bool inherit);
+/* A copy up there, or -1. */
+int file_copy_up(int file);
 
 /* Whether `ulimit -f` allows that size. Going past it raises a signal. */
 bool file_may_reach(uint64_t size);

@@ -9,6 +9,7 @@
 #include "base/futex.h"
 #include "base/hash.h"
 #include "share/ledger/bucket.h"
+#include "share/ledger/debt.h"
 #include "share/ledger/files.h"
 
 static uint64_t identity_checksum(const struct ledger_identity *identity)
@@ -63,25 +64,54 @@ bool ledger_limits(const struct ledger_file *file, struct limits *limits, uint32
     }
 }
 
-static struct bucket_shape shape_under(struct limits limits, const struct limits *ceiling)
+static struct limits under_ceiling(const struct ledger_file *file, struct limits limits)
 {
-    limits_tighten(&limits, ceiling);
-    return bucket_shape(&limits);
+    limits_tighten(&limits, &file->identity.ceiling);
+    return limits;
 }
 
-/* Debts are kept as time to wait, which means nothing under another limit. */
-static void carry_over(struct ledger_file *file, const struct limits *old, const struct limits *new)
+/* Both limits are under their ceilings. */
+static void carry_over(struct ledger_file *file, struct limits old, struct limits new)
 {
     uint64_t now = clock_now_ns();
-    const struct limits *ceiling = &file->identity.ceiling;
-    bucket_reshape(&file->bucket_full_at, shape_under(*old, ceiling), shape_under(*new, ceiling),
-                   now);
+    bucket_reshape(&file->bucket_full_at, bucket_shape(&old), bucket_shape(&new), now);
     for (unsigned number = 0; number < LEDGER_DEVICES; number++) {
         struct ledger_device *device = ledger_device(file, number);
-        if (device &&
-            limits_compute(old, device->index - 1) != limits_compute(new, device->index - 1))
-            device->paid_until = now;
+        if (device)
+            debt_convert(device, limits_compute(&old, device->index - 1),
+                         limits_compute(&new, device->index - 1), now);
     }
+}
+
+uint64_t ledger_owed_ns(struct ledger_file *file)
+{
+    struct limits limits;
+    uint32_t revision;
+    if (!ledger_limits(file, &limits, &revision))
+        return 0;
+    limits = under_ceiling(file, limits);
+    uint64_t paid_at = debt_paid_at(file, &limits), now = clock_now_ns();
+    return paid_at - min_u64(paid_at, now);
+}
+
+void ledger_inherit(struct ledger *ledger, struct ledger_file *ended, uint64_t most_ns)
+{
+    struct ledger_file *file = ledger->file;
+    struct limits limits;
+    uint32_t revision;
+    uint64_t latest = clock_now_ns() + most_ns;
+    if (!ledger_limits(ended, &limits, &revision))
+        return;
+    file->bucket_full_at = min_u64(ended->bucket_full_at, latest);
+    for (unsigned number = 0; number < LEDGER_DEVICES; number++) {
+        const struct ledger_device *old = ledger_device(ended, number);
+        int own = old ? ledger_add_device(ledger, old->uuid, old->index - 1, old->total_bytes) : -1;
+        if (own < 0)
+            continue;
+        file->devices[own].paid_until = min_u64(old->paid_until, latest);
+        file->devices[own].deferred_ns = old->deferred_ns;
+    }
+    carry_over(file, under_ceiling(ended, limits), under_ceiling(file, file->identity.stated));
 }
 
 bool ledger_revise(struct ledger_file *file, const struct settings *changes)
@@ -98,7 +128,7 @@ bool ledger_revise(struct ledger_file *file, const struct settings *changes)
             number = ++file->revisions_claimed;
         while (number % LEDGER_REVISIONS == current % LEDGER_REVISIONS);
         write_revision(file, number, &new.limits);
-        carry_over(file, &old, &new.limits);
+        carry_over(file, under_ceiling(file, old), under_ceiling(file, new.limits));
     } while (!atomic_compare_exchange_strong(&file->revision, &current, number));
     futex_wake_all(&file->revision);
     return true;

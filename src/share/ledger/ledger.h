@@ -41,7 +41,10 @@ int ledger_attend(struct ledger *ledger, const char *root, const struct ledger_p
 int ledger_private(struct ledger *ledger, const struct ledger_plan *plan, struct problem *problem);
 /* Opens one only to look at it or change its limits. -ENOENT where its tenant has finished. */
 int ledger_visit(struct ledger *ledger, const char *folder, struct problem *problem);
-/* Removes the ledger if nobody else attends it. The mapping stays usable. */
+/*
+ * Removes the ledger if nobody else attends it. The mapping stays usable. What a named tenant owes
+ * is kept for the next of that name.
+ */
 void ledger_leave(struct ledger *ledger);
 void ledger_close(struct ledger *ledger);
 /* Removes a folder's ledger if nobody attends it; a place_visitor. */
@@ -57,6 +60,11 @@ const char *ledger_fault(const struct ledger_file *file);
 bool ledger_limits(const struct ledger_file *file, struct limits *limits, uint32_t *revision);
 /* Lets what `changes` sets replace the limits in force. False where they are damaged. */
 bool ledger_revise(struct ledger_file *file, const struct settings *changes);
+
+/* How long it will take the tenant to repay what it owes in device time and tokens. */
+uint64_t ledger_owed_ns(struct ledger_file *file);
+/* Gives a new ledger the debts of an ended one, none of which takes over `most_ns` to repay. */
+void ledger_inherit(struct ledger *ledger, struct ledger_file *ended, uint64_t most_ns);
 
 /* The number of a device in the ledger, which gains it if it is new, or a negative errno. */
 int ledger_add_device(struct ledger *ledger, const uint8_t uuid[DEVICE_UUID_SIZE], int index,

@@ -1,7 +1,7 @@
 /*
  * The layout of a ledger file, which a tenant's processes map. Nothing in it is a lock: every
- * change is one atomic step, so a process may stop or die anywhere. Any change here needs a new
- * version.
+ * change is one atomic step, so a process may stop or die anywhere. A change that moves a field, or
+ * gives one a new meaning, needs a new version.
  */
 #ifndef KERF_SHARE_LEDGER_LEDGER_FORMAT_H
 #define KERF_SHARE_LEDGER_LEDGER_FORMAT_H
@@ -74,6 +74,7 @@ struct ledger_device {
     alignas(CACHE_LINE) _Atomic uint64_t paid_until;
     _Atomic uint64_t busy_ns, waited_ns, watched_until;
     _Atomic uint64_t virtual_time, held_until, wanted_at;
+    _Atomic uint64_t deferred_ns; /* see arrears.h */
 
     alignas(CACHE_LINE) struct stake stakes[LEDGER_MEMBERS];
     _Atomic uint64_t member_busy_ns[LEDGER_MEMBERS];
@@ -98,11 +99,13 @@ struct ledger_file {
     struct ledger_device devices[LEDGER_DEVICES];
 };
 
-static inline void atomic_raise(_Atomic uint64_t *word, uint64_t value)
+/* Returns what the word held before. */
+static inline uint64_t atomic_raise(_Atomic uint64_t *word, uint64_t value)
 {
     uint64_t seen = *word;
     while (seen < value && !atomic_compare_exchange_weak(word, &seen, value)) {
     }
+    return seen;
 }
 
 #endif

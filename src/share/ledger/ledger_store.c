@@ -5,6 +5,9 @@
  * name by rename, which fails while the old one still holds its ledger. The ledger is unlinked
  * through a descriptor of its folder, and rmdir spares a folder that is not empty. So a remover
  * that was stopped half way can be overtaken, and does no harm when it goes on.
+ *
+ * A ledger that owes something is moved beside its folder and not unlinked. Whoever makes the next
+ * one finds it there, since the folder is free only after the move.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -83,19 +86,12 @@ static const char *fault_of_file(struct ledger *ledger)
     return NULL;
 }
 
-static int open_existing(struct ledger *ledger, struct problem *problem)
+/* Takes over the descriptor. */
+static int adopt_file(struct ledger *ledger, int file, struct problem *problem)
 {
-    int folder = open(ledger->folder, FOLDER_FLAGS);
-    int file = folder < 0 ? -1 : openat(folder, LEDGER_FILE, FILE_FLAGS);
-    int error = file < 0 ? -errno : 0;
-    if (folder >= 0)
-        close(folder);
-    if (error)
-        return cannot(ledger, "open", error, problem);
-
     ledger->descriptor = file_move_up(file, false);
     const char *fault = fault_of_file(ledger);
-    error = fault ? 0 : map(ledger);
+    int error = fault ? 0 : map(ledger);
     if (!fault && !error)
         fault = ledger_fault(ledger->file);
     if (fault || error)
@@ -105,13 +101,58 @@ static int open_existing(struct ledger *ledger, struct problem *problem)
     return error ? cannot(ledger, "map", error, problem) : 0;
 }
 
+static int open_existing(struct ledger *ledger, struct problem *problem)
+{
+    int folder = open(ledger->folder, FOLDER_FLAGS);
+    int file = folder < 0 ? -1 : openat(folder, LEDGER_FILE, FILE_FLAGS);
+    int error = file < 0 ? -errno : 0;
+    if (folder >= 0)
+        close(folder);
+    return error ? cannot(ledger, "open", error, problem) : adopt_file(ledger, file, problem);
+}
+
+struct owing_path {
+    char text[PLACE_MAX + sizeof OWING_SUFFIX];
+};
+
+static struct owing_path owing_path_of(const struct ledger *ledger)
+{
+    struct owing_path path;
+    snprintf(path.text, sizeof path.text, "%s" OWING_SUFFIX, ledger->folder);
+    return path;
+}
+
+static bool keep_if_owing(const struct ledger *ledger, int folder)
+{
+    uint64_t ns = tenancy_made_up(ledger->file->identity.name) ? 0 : ledger_owed_ns(ledger->file);
+    if (!ns)
+        return false;
+    place_set_owed(ledger->descriptor, ns);
+    return !renameat(folder, LEDGER_FILE, AT_FDCWD, owing_path_of(ledger).text);
+}
+
+/* A damaged one is passed over: it must not keep the name from being used. */
+static void inherit_debts(struct ledger *ledger)
+{
+    struct ledger ended = {0};
+    struct problem ignored;
+    struct statx status;
+    int file = open(owing_path_of(ledger).text, FILE_FLAGS);
+    if (file < 0 || adopt_file(&ended, file, &ignored))
+        return;
+    if (!file_status(ended.descriptor, "", &status) && place_owed_ns(&status))
+        ledger_inherit(ledger, ended.file, place_owed_ns(&status));
+    ledger_close(&ended);
+}
+
 static void remove_files(const struct ledger *ledger)
 {
     struct statx status;
     int folder = open(ledger->folder, FOLDER_FLAGS);
     if (folder < 0)
         return;
-    if (!file_status(folder, LEDGER_FILE, &status) && status.stx_ino == ledger->inode)
+    if (!file_status(folder, LEDGER_FILE, &status) && status.stx_ino == ledger->inode &&
+        !keep_if_owing(ledger, folder))
         unlinkat(folder, LEDGER_FILE, 0);
     close(folder);
     rmdir(ledger->folder);
@@ -171,6 +212,7 @@ static int fill_draft(struct ledger *ledger, const char *path, const struct ledg
     ledger->inode = status.stx_ino;
     ledger->owner = status.stx_uid;
     ledger_format(ledger->file, plan);
+    inherit_debts(ledger);
     return arrive(ledger);
 }
 
@@ -190,6 +232,8 @@ static int create(struct ledger *ledger, const struct ledger_plan *plan)
     if (error) {
         unlink(path);
         rmdir(draft);
+    } else {
+        unlink(owing_path_of(ledger).text);
     }
     return error;
 }

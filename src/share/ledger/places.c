@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "share/ledger/files.h"
 #include "share/settings/settings.h"
@@ -29,7 +30,7 @@ const char *place_root(char *const *environment)
     return access("/dev/shm", F_OK) == 0 ? "/dev/shm" : "/tmp";
 }
 
-const char *place_activity(char *const *environment, bool under_hami)
+static const char *public_folder(char *const *environment, bool under_hami)
 {
     const char *folder = environment_get(environment, ACTIVITY_VARIABLE);
     if (!folder || !*folder)
@@ -44,6 +45,18 @@ const char *place_activity(char *const *environment, bool under_hami)
 static void name_user_folder(const char *root, char folder[USER_FOLDER_MAX])
 {
     snprintf(folder, USER_FOLDER_MAX, "%s/" USER_PREFIX "%u", root, (unsigned)geteuid());
+}
+
+void place_activity(char *const *environment, bool under_hami, struct activity_places *places)
+{
+    const char *given = environment_get(environment, TURNS_VARIABLE);
+    places->is_given = given && *given;
+    snprintf(places->public_folder, PLACE_MAX, "%s",
+             places->is_given ? "" : public_folder(environment, under_hami));
+    if (places->is_given)
+        snprintf(places->private_folder, PLACE_MAX, "%s", given);
+    else
+        name_user_folder(place_root(environment), places->private_folder);
 }
 
 static int make_user_folder(const char *root, char folder[USER_FOLDER_MAX], struct problem *problem)
@@ -128,6 +141,40 @@ static void remove_old_draft(int parent, const char *name)
     close(draft);
 }
 
+/* The wall clock, since the ledger's own times mean nothing after the machine has restarted. */
+static uint64_t wall_clock_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+uint64_t place_owed_ns(const struct statx *status)
+{
+    uint64_t until = (uint64_t)status->stx_mtime.tv_sec * NS_PER_S + status->stx_mtime.tv_nsec;
+    return until - min_u64(until, wall_clock_ns());
+}
+
+void place_set_owed(int file, uint64_t ns)
+{
+    struct timespec until = clock_timespec(wall_clock_ns() + ns);
+    futimens(file, (struct timespec[]){until, until});
+}
+
+/* No other name in a user's folder has a dot after its start. */
+static bool is_owing(const char *name)
+{
+    const char *dot = strchr(name + 1, '.');
+    return dot && !strcmp(dot, OWING_SUFFIX);
+}
+
+static void remove_if_paid(int parent, const char *name)
+{
+    struct statx status;
+    if (!file_status(parent, name, &status) && !place_owed_ns(&status))
+        unlinkat(parent, name, 0);
+}
+
 static void visit_user(const char *user_folder, place_visitor *visit, void *context)
 {
     int parent = open(user_folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -144,6 +191,8 @@ static void visit_user(const char *user_folder, place_visitor *visit, void *cont
             visit_note(parent, name, visit, context);
         else if (strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0)
             remove_old_draft(parent, name);
+        else if (is_owing(name))
+            remove_if_paid(parent, name);
         else if (name[0] != '.' &&
                  snprintf(folder, sizeof folder, "%s/%s", user_folder, name) < PLACE_MAX)
             visit(context, folder);

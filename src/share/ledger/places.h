@@ -6,30 +6,48 @@
 #define KERF_SHARE_LEDGER_PLACES_H
 
 #include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
 
 #include "share/settings/problem.h"
 
 #define STATE_VARIABLE "KERF_STATE_DIR"
 #define ACTIVITY_VARIABLE "KERF_ACTIVITY_DIR"
+/* Set by a server for its workers, which then use no public activity file. */
+#define TURNS_VARIABLE "KERF_TURNS_DIR"
 #define PLACE_MAX 1024
 #define LEDGER_FILE "ledger"
 /* A folder that is being filled. No tenant's folder starts like this. */
 #define DRAFT_PREFIX ".draft-"
+/* Added to a tenant's folder: an ended ledger that owes something until its time of change. */
+#define OWING_SUFFIX ".owing"
+
+/* The folders of the activity files. */
+struct activity_places {
+    char public_folder[PLACE_MAX]; /* or "" */
+    char private_folder[PLACE_MAX];
+    bool is_given; /* by TURNS_VARIABLE */
+};
 
 /* The folders that the environment chooses. */
 const char *place_root(char *const *environment);
-const char *place_activity(char *const *environment, bool under_hami);
+void place_activity(char *const *environment, bool under_hami, struct activity_places *places);
 
 /* Finds a tenant's folder, and makes and checks the folders above it. */
 int place_of_tenant(const char *root, const char *name, char folder[PLACE_MAX],
                     struct problem *problem);
+
+/* How long an ended ledger still owes something, by the status of its file. */
+uint64_t place_owed_ns(const struct statx *status);
+/* Sets that. */
+void place_set_owed(int file, uint64_t ns);
 
 /* Lets place_for_each find a folder that lies outside the root. A failure only hides it. */
 void place_note(const char *root, const char *folder);
 
 /*
  * Visits the folder of each of this user's tenants; with `everybody`, of all users that can be
- * read. On the way it removes notes and drafts that were left behind.
+ * read. On the way it removes notes and drafts that were left behind, and debts that are paid.
  */
 typedef void place_visitor(void *context, const char *folder);
 void place_for_each(const char *root, bool everybody, place_visitor *visit, void *context);

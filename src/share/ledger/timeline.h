@@ -15,8 +15,12 @@ struct timeline {
     _Atomic uint64_t words[TIMELINE_WORDS]; /* the ring's lap, above 32 bits of time */
 };
 
-/* Marks a span, and returns how much of it was new. What is too old to tell counts as new. */
-uint64_t timeline_mark(struct timeline *timeline, uint64_t start_ns, uint64_t end_ns);
+/*
+ * Marks a span, or only `most_ns` of it that are new, and returns how much was new. What
+ * is too old to tell counts as new.
+ */
+uint64_t timeline_mark(struct timeline *timeline, uint64_t start_ns, uint64_t end_ns,
+                       uint64_t most_ns);
 
 /* How much of a span within the last second is marked. */
 uint64_t timeline_busy(const struct timeline *timeline, uint64_t start_ns, uint64_t end_ns);

@@ -76,6 +76,13 @@ bool tenancy_includes(const struct tenancy *tenancy, const char *name)
     return false;
 }
 
+bool tenancy_made_up(const char *name)
+{
+    int length = 0;
+    sscanf(name, "run-%*[0-9]-%*8[0-9a-f]%n", &length);
+    return length && !name[length];
+}
+
 static int push(struct tenancy *tenancy, const struct settings *level, struct problem *problem)
 {
     if (tenancy->depth == TENANCY_DEPTH)

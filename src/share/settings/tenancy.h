@@ -55,5 +55,7 @@ struct hold hold_inherited(char *const *environment);
 bool hold_release(struct hold *hold);
 
 bool tenancy_includes(const struct tenancy *tenancy, const char *name);
+/* Whether a name is one that a run without --tenant is given, and so will not come again. */
+bool tenancy_made_up(const char *name);
 
 #endif

@@ -40,8 +40,7 @@ static int set_variable(void *unused, const char *name, const char *value)
 static void note_places(struct tenant *tenant, char *const *environment)
 {
     snprintf(tenant->root, sizeof tenant->root, "%s", place_root(environment));
-    snprintf(tenant->activity_folder, sizeof tenant->activity_folder, "%s",
-             place_activity(environment, tenant->tenancy.own.hami_limits));
+    place_activity(environment, tenant->tenancy.own.hami_limits, &tenant->activity);
 }
 
 struct tenant *tenant_announce(void)

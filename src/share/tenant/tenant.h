@@ -52,7 +52,7 @@ struct tenant_device *tenant_device(struct tenant *tenant, const uint8_t uuid[DE
 /*
  * Reserve, then allocate, then release if that failed or once it is freed. What a process holds
  * when it dies comes back by itself. False where it does not fit, even without what dead processes
- * held. No system call unless it refuses, or the tenant reaches a new peak.
+ * held. No system call unless it refuses.
  */
 bool tenant_reserve(struct tenant_device *device, uint64_t bytes);
 /*
@@ -61,6 +61,8 @@ bool tenant_reserve(struct tenant_device *device, uint64_t bytes);
  */
 void tenant_charge(struct tenant_device *device, uint64_t bytes);
 void tenant_release(struct tenant_device *device, uint64_t bytes);
+/* Once memory that was reserved or charged is really held. A system call only at a new peak. */
+void tenant_note_peak(struct tenant_device *device);
 /* Counts a refusal that reached the program. */
 void tenant_count_denial(struct tenant_device *device);
 
@@ -72,6 +74,8 @@ struct tenant_memory {
 
 /* Frees what the dead held first: one system call for each other process that holds memory. */
 struct tenant_memory tenant_memory(struct tenant_device *device);
+/* Its `limit` alone, with no system call. */
+uint64_t tenant_memory_limit(struct tenant_device *device);
 
 struct tenant_process {
     int pid; /* in the caller's pid namespace; where it is not visible there, in its own */
@@ -88,9 +92,6 @@ size_t tenant_processes(struct tenant_device *device, struct tenant_process *pro
  * compute limit is measured only while somebody asks, so the first answer may be 0.
  */
 unsigned tenant_utilisation(struct tenant_device *device);
-
-/* Whether launches need tenant_take_token. A few loads. */
-bool tenant_has_rate(struct tenant *tenant);
 
 /*
  * Takes a token for a launch, or waits for one; false where the launch is denied. Pass 0 blocks for

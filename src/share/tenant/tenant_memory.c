@@ -41,20 +41,23 @@ void tenant_mark_used(struct tenant_device *device)
     device->used = true;
 }
 
-static void raise_peaks(struct tenant_device *device, uint64_t *totals)
+void tenant_note_peak(struct tenant_device *device)
 {
-    unsigned depth = device->tenant->depth;
+    if (LIKELY(!device->may_peak))
+        return;
+    lock(device);
+    device->may_peak = false;
     uint64_t now = clock_now_ns();
     bool due = now - device->reaped_at > PEAK_REAP_NS;
-    for (unsigned level = 0; level < depth; level++) {
+    for (unsigned level = 0; level < device->tenant->depth; level++) {
         struct ledger_device *shared = device->accounts[level].shared;
         if (due) {
             reap(device, level);
-            totals[level] = min_u64(totals[level], budget_total(shared));
             device->reaped_at = now;
         }
-        atomic_raise(&shared->peak, totals[level]);
+        atomic_raise(&shared->peak, budget_total(shared));
     }
+    unlock(device);
 }
 
 static bool take_at(struct tenant_device *device, unsigned level, uint64_t bytes, bool forced,
@@ -79,19 +82,19 @@ static void give_from(struct tenant_device *device, unsigned level, uint64_t byt
 
 static bool take(struct tenant_device *device, uint64_t bytes, bool forced)
 {
-    uint64_t totals[TENANCY_DEPTH] = {0};
+    uint64_t total = 0;
     bool peaked = false;
     lock(device);
     if (UNLIKELY(!device->used))
         tenant_mark_used(device);
     /* From the inside out, so that a run over its own limit never crowds its siblings. */
     unsigned level = device->tenant->depth;
-    for (; level && take_at(device, level - 1, bytes, forced, &totals[level - 1]); level--)
-        peaked |= totals[level - 1] > device->accounts[level - 1].shared->peak;
+    for (; level && take_at(device, level - 1, bytes, forced, &total); level--)
+        peaked |= total > device->accounts[level - 1].shared->peak;
     if (level)
         give_from(device, level, bytes);
     else if (peaked)
-        raise_peaks(device, totals);
+        device->may_peak = true;
     unlock(device);
     return !level;
 }
@@ -138,6 +141,15 @@ struct tenant_memory tenant_memory(struct tenant_device *device)
     }
     unlock(device);
     return memory;
+}
+
+uint64_t tenant_memory_limit(struct tenant_device *device)
+{
+    uint64_t limit = UNLIMITED;
+    tenant_refresh(device->tenant);
+    for (unsigned level = 0; level < device->tenant->depth; level++)
+        limit = min_u64(limit, device->accounts[level].memory_limit);
+    return limit;
 }
 
 struct listing {

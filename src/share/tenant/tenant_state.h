@@ -29,6 +29,7 @@ struct tenant_device {
     struct tenant *tenant;
     unsigned number; /* in tenant->devices */
     atomic_bool used;
+    atomic_bool may_peak; /* a reservation has passed the peak */
     uint64_t reaped_at;
     uint8_t uuid[DEVICE_UUID_SIZE];
     uint64_t total_bytes;
@@ -47,7 +48,8 @@ struct tenant {
     int error;
     struct problem problem;
     struct tenancy tenancy;
-    char root[PLACE_MAX], activity_folder[PLACE_MAX];
+    char root[PLACE_MAX];
+    struct activity_places activity;
     struct hold hold;
 };
 

@@ -7,12 +7,6 @@
 #define PREFILL_BLOCKS 2
 #define PREFILL_THREADS 512
 
-bool tenant_has_rate(struct tenant *tenant)
-{
-    tenant_refresh(tenant);
-    return tenant->has_rate;
-}
-
 static struct bucket_shape shape_of(const struct tenant_level *level)
 {
     return (struct bucket_shape){level->token_ns, level->size_ns};

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "verbs/proxy/completion_queue.h"
 #include "verbs/proxy/objects.h"
 #include "verbs/proxy/proxy.h"
@@ -84,15 +84,7 @@ static int start_thread(struct proxy_context *context)
     pthread_cond_init(&context->changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
 
-    /* The application's signals are for its own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&context->thread, NULL, serve, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error)
-        pthread_setname_np(context->thread, "ibv-proxy");
-    return error;
+    return -thread_start(&context->thread, "ibv-proxy", serve, context);
 }
 
 static struct proxy_context *create(struct ibv_context *device)

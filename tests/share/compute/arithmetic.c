@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "share/compute/turns.h"
+#include "share/compute/rivals.h"
 #include "share/ledger/bucket.h"
 #include "share/ledger/timeline.h"
 #include "support/unit.h"
@@ -86,8 +86,9 @@ static void a_timeline_counts_the_union_of_spans_in_any_order(void **state)
             uint64_t fresh = 0;
             for (uint64_t unit = start; unit < end; model[unit++] = true)
                 fresh += model[unit] ? 0 : UNIT_NS;
-            assert_int_equal(timeline_mark(&timeline, base + start * UNIT_NS, base + end * UNIT_NS),
-                             fresh);
+            assert_int_equal(
+                timeline_mark(&timeline, base + start * UNIT_NS, base + end * UNIT_NS, UINT64_MAX),
+                fresh);
             total += fresh;
         }
         assert_int_equal(timeline_busy(&timeline, base, base + UNITS * UNIT_NS), total);
@@ -97,8 +98,17 @@ static void a_timeline_counts_the_union_of_spans_in_any_order(void **state)
 static void a_span_longer_than_the_timeline_counts_in_full(void **state)
 {
     static struct timeline timeline;
-    assert_in_range(timeline_mark(&timeline, START, START + 9 * NS_PER_S), 9 * NS_PER_S - 9000,
-                    9 * NS_PER_S + 9000);
+    assert_in_range(timeline_mark(&timeline, START, START + 9 * NS_PER_S, UINT64_MAX),
+                    9 * NS_PER_S - 9000, 9 * NS_PER_S + 9000);
+}
+
+static void amounts_within_one_span_add_up_until_it_is_full(void **state)
+{
+    static struct timeline timeline;
+    const uint64_t unit = 8192, end = START + 1000 * unit;
+    assert_int_equal(timeline_mark(&timeline, START, end, 400 * unit), 400 * unit);
+    assert_int_equal(timeline_mark(&timeline, START, end, 400 * unit), 400 * unit);
+    assert_int_equal(timeline_mark(&timeline, START, end, 400 * unit), 200 * unit);
 }
 
 static struct activity_record record_of(uint64_t tenant, int state, uint64_t virtual_ms)
@@ -110,7 +120,9 @@ static struct activity_record record_of(uint64_t tenant, int state, uint64_t vir
 static struct rivals beside(struct activity_record rival, uint64_t now)
 {
     struct activity_record own = record_of(5, ACTIVITY_RUNNING, 100);
-    return turns_survey(&rival, 1, -1, &own, now);
+    static struct activity activity = {.slot = -1, .count = 1};
+    activity.copy.records[0] = rival;
+    return rivals_survey(&activity, NULL, &own, now);
 }
 
 static void a_holder_yields_once_it_is_a_quantum_ahead(void **state)
@@ -140,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_new_rate_keeps_the_tokens_and_forgives_the_borrowed),
         cmocka_unit_test(a_timeline_counts_the_union_of_spans_in_any_order),
         cmocka_unit_test(a_span_longer_than_the_timeline_counts_in_full),
+        cmocka_unit_test(amounts_within_one_span_add_up_until_it_is_full),
         cmocka_unit_test(a_holder_yields_once_it_is_a_quantum_ahead),
         cmocka_unit_test(silent_future_and_malformed_records_are_ignored),
     };

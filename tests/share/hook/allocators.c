@@ -5,10 +5,10 @@
 #include "quota.h"
 
 static const char variables_ptx[] = ".version 8.0\n.target sm_80\n.address_size 64\n"
-                                    ".visible .global .align 4 .b8 table[104857600];\n"
+                                    ".visible .global .align 4 .b8 table[94371840];\n"
                                     ".visible .const .align 4 .u32 weights[256];\n"
                                     ".visible .entry idle() { ret; }\n";
-#define VARIABLES_BYTES (100 * MIB + KIB)
+#define VARIABLES_BYTES (90 * MIB + KIB)
 
 static void an_exact_fit_succeeds_and_one_byte_more_does_not(void **state)
 {
@@ -280,18 +280,20 @@ static void a_primary_context_gives_back_at_its_reset_or_last_release(void **sta
     CUcontext other;
     assert_ok(cuCtxCreate(&other, NULL, 0, 0));
     assert_ok(cuMemAlloc(&kept, MIB));
+    /* On the strict device the further context has a price of its own. */
+    uint64_t others = charged();
     use_device(0);
     fill_context();
     assert_ok(cuDevicePrimaryCtxRelease(0));
     assert_true(charged() > VARIABLES_BYTES);
     assert_ok(cuDevicePrimaryCtxRelease(0));
     use_device(0);
-    assert_int_equal(charged(), MIB);
+    assert_int_equal(charged(), others);
 
     fill_context();
     assert_ok(cuDevicePrimaryCtxReset(0));
     use_device(0);
-    assert_int_equal(charged(), MIB);
+    assert_int_equal(charged(), others);
     assert_ok(cuDevicePrimaryCtxRelease(0));
     assert_ok(cuCtxDestroy(other));
 }

@@ -74,13 +74,12 @@ def test_the_runtime_of_a_deeply_bound_library_is_limited(copies, tmp_path):
 
 
 @plain_only
-@pytest.mark.parametrize(
-    ("way", "name", "cause"),
-    [("deep", "early_plugin", "in a constructor"), ("namespace", "plugin", "with dlmopen")],
-)
-def test_a_library_that_is_out_of_reach_is_reported_once(way, name, cause):
-    [line] = seek(way, LIBRARIES / f"libhook_{name}.so", driver=SOFT).stderr.splitlines()
-    assert cause in line
+@pytest.mark.parametrize("way", ["deep", "namespace"])
+@pytest.mark.parametrize("name", ["early_plugin", "lazy_plugin"])
+@pytest.mark.parametrize("driver", [NULL, SOFT], ids=["null", "soft"])
+def test_a_library_that_is_loaded_apart_is_limited_from_its_constructor_on(way, name, driver):
+    result = seek(way, LIBRARIES / f"libhook_{name}.so", driver=driver, KERF_LOG="off")
+    assert (set(result.stdout.splitlines()), result.stderr) == ({"2 2"}, "")
 
 
 @plain_only

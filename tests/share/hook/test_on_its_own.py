@@ -160,8 +160,8 @@ def test_limits_follow_the_device_when_the_visible_ones_are_reordered(by_uuid):
 
 
 def test_hamis_variables_count_overhead_and_log_no_calls():
-    results, log = act("device alloc:1 alloc:1 room", CUDA_DEVICE_MEMORY_LIMIT_0="128m")
-    assert (results, log) == ([0, 0, 0, 126 * MIB], [])
+    limit = {"CUDA_DEVICE_MEMORY_LIMIT_0": "128m", "NULL_CONTEXT_BYTES": 28 * MIB}
+    assert act("device alloc:1 room", **limit) == ([0, 0, 100 * MIB - 1], [])
 
 
 def test_memory_that_another_process_opens_is_counted_once(tmp_path, monkeypatch):
@@ -177,10 +177,10 @@ def with_overhead(steps, quota="1G", context=0):
     return act(steps, KERF_MEMORY=quota, **options)[0]
 
 
-def test_overhead_counts_whole_blocks():
-    steps = f"device alloc:1 alloc:{3 * MIB} room free:1 alloc:1 free:0 room free:2 room"
-    assert with_overhead(steps, "7M") == [0, 0, 0, MIB, 0, 0, 0, 5 * MIB, 0, 7 * MIB]
-    assert with_overhead("device alloc:1 room", "1M") == [0, OUT_OF_MEMORY, MIB]
+def test_an_allocation_of_exactly_an_odd_quota_fits():
+    for size in 1, MIB + 1, 3 * MIB:
+        steps = f"device alloc:{size} alloc:{MIB + 1}"
+        assert act(steps, KERF_MEMORY=size)[0] == [0, 0, OUT_OF_MEMORY]
 
 
 def test_overhead_counts_a_context_once_and_again_after_a_reset():
@@ -203,7 +203,7 @@ def test_with_nvml_a_neighbours_memory_is_not_taken_for_a_context(tmp_path):
 
 
 def test_overhead_counts_code_and_raised_limits():
-    results = with_overhead(f"device heap:{101 * MIB} room stack:8192 heap:{1 << 30} load:0 room")
+    results = with_overhead(f"device heap:{101 * MIB} room stack:8192 heap:{2 << 30} load:0 room")
     assert results[:6] == [0, 0, 924 * MIB, OUT_OF_MEMORY, OUT_OF_MEMORY, 0]
     assert 923 * MIB < results[6] < 924 * MIB
 

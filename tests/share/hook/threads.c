@@ -62,8 +62,9 @@ static void racing_threads_are_granted_exactly_the_quota(void **state)
 {
     CUcontext context;
     assert_ok(cuCtxCreate(&context, NULL, 0, 0));
+    uint64_t room = QUOTA - charged();
     race(take_all, context);
-    assert_int_equal(granted, QUOTA / MIB);
+    assert_int_equal(granted, room / MIB);
     assert_ok(cuCtxDestroy(context));
 }
 

@@ -101,7 +101,7 @@ static CUresult load(struct module *module, const struct jit_log *log)
         module->code_bytes += library->images[i].size;
     }
     TRY(allocate_managed(library, context->device));
-    TRY(segment_allocate(&module->globals, context->device_memory,
+    TRY(segment_allocate(&module->globals, context->object_memory,
                          exec_module_segment_size(library->program, EXEC_SEGMENT_DEVICE)));
 
     bool first = !library->program_is_placed;

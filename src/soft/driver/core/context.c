@@ -59,6 +59,7 @@ static void release_resources(struct context *context)
     memory_credit(context->device, context->overhead);
     context->overhead = 0;
     store_destroy(context->device_memory);
+    store_destroy(context->object_memory);
     store_destroy(context->managed_memory);
     if (context->space) {
         observer_remove_space(context->space);
@@ -71,8 +72,10 @@ static CUresult acquire_resources(struct context *context)
 {
     context->space = exec_space_create();
     context->device_memory = store_create(STORE_DEVICE, context->device);
+    context->object_memory = store_create(STORE_DEVICE, context->device);
     context->managed_memory = store_create(STORE_MANAGED, context->device);
-    REQUIRE_MEMORY(context->space && context->device_memory && context->managed_memory);
+    REQUIRE_MEMORY(context->space && context->device_memory && context->object_memory &&
+                   context->managed_memory);
     REQUIRE_MEMORY(observer_add_space(context->space));
     TRY(mapping_update_context(context));
     TRY(context_reset_settings(context));

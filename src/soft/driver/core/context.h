@@ -46,6 +46,7 @@ struct context {
 
     struct exec_space *space;
     struct store *device_memory, *managed_memory;
+    struct store *object_memory; /* arrays and variables, which share no block with the rest */
     struct list streams, busy_streams;
     struct map textures; /* by handle */
     struct list owned;

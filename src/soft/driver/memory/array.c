@@ -93,7 +93,7 @@ static uint64_t lay_out(struct array *array, const CUDA_ARRAY3D_DESCRIPTOR *shap
 static void array_destroy(void *object)
 {
     struct array *array = object;
-    store_give(array->context->device_memory, array->block);
+    store_give(array->context->object_memory, array->block);
     object_delete(array);
 }
 
@@ -107,7 +107,7 @@ CUresult cuArray3DCreate(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAlloc
     REQUIRE_MEMORY(array);
     array->context = context;
     uint64_t size = lay_out(array, pAllocateArray, format, 0);
-    if (memory_allocate(context->device_memory, size, &array->block) != CUDA_SUCCESS) {
+    if (memory_allocate(context->object_memory, size, &array->block) != CUDA_SUCCESS) {
         object_delete(array);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -178,7 +178,7 @@ static void mipmap_destroy(void *object)
     struct mipmap *mipmap = object;
     for (unsigned level = 0; level < mipmap->level_count; level++)
         object_withdraw(&mipmap->levels[level].object);
-    store_give(mipmap->context->device_memory, mipmap->block);
+    store_give(mipmap->context->object_memory, mipmap->block);
     object_delete(mipmap);
 }
 
@@ -204,7 +204,7 @@ CUresult cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
         mipmap->levels[level].address = size;
         size += lay_out(&mipmap->levels[level], pMipmappedArrayDesc, format, level);
     }
-    if (memory_allocate(context->device_memory, size, &mipmap->block) != CUDA_SUCCESS) {
+    if (memory_allocate(context->object_memory, size, &mipmap->block) != CUDA_SUCCESS) {
         object_delete(mipmap);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }

@@ -1,9 +1,9 @@
 #include "soft/driver/queue/scheduler.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "soft/driver/core/extension.h"
 #include "soft/driver/core/thread.h"
 #include "soft/driver/queue/stream.h"
@@ -159,14 +159,8 @@ static void *serve(void *unused)
 /* With all signals blocked, so that the program's handlers stay on the program's threads. */
 static bool start_worker(void)
 {
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, serve, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    bool started = !thread_start(NULL, "kerf-streams", serve, NULL);
     if (started) {
-        pthread_detach(thread);
         scheduler.workers++;
         scheduler.looking++;
     }

@@ -1,9 +1,9 @@
 #include "soft/engine/run/pool.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "soft/engine/run/runner.h"
 
 #define MAX_THREADS 1024
@@ -108,15 +108,9 @@ static void call_helpers(struct exec_pool *pool, unsigned wanted)
 {
     for (unsigned i = 0; i < wanted && i < pool->started; i++)
         pthread_cond_signal(&pool->work);
-    if (pool->started >= wanted)
-        return;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     while (pool->started < wanted &&
-           !pthread_create(&pool->threads[pool->started], NULL, help, pool))
+           !thread_start(&pool->threads[pool->started], "kerf-kernels", help, pool))
         pool->started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void pool_run(struct exec_pool *pool, struct run *run)

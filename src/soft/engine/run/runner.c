@@ -109,6 +109,8 @@ static void run_round(struct runner *runner, unsigned *phase)
         wait_for_others(runner);
     else if (wake_ns > clock_now_ns() + SHORTEST_SLEEP_NS)
         clock_sleep_until(wake_ns);
+    else
+        sched_yield(); /* A kernel that naps in a loop waits for somebody who needs a processor. */
 }
 
 struct block *runner_work(struct run *run, struct block *kept)

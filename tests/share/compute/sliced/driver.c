@@ -1,17 +1,20 @@
 /*
  * The driver of the simulated device, with only what the workload and the hook call. A kernel's
- * first parameter is its length in nanoseconds. A capture fails, as on a GPU, where an event is
- * recorded into it and then read, or where a thread that is not in relaxed mode queries an event
- * meanwhile.
+ * first parameter is its length in nanoseconds, and a memset takes one for each byte. The kernel
+ * "meet" is a collective, with the parameters of the workload's. A capture fails, as on a GPU,
+ * where an event is recorded into it and then read, or where a thread that is not in relaxed mode
+ * queries an event meanwhile.
  */
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cuda/exports/driver.h"
 #include "share/compute/sliced/device.h"
 
 /* Above the handles of the default streams. */
 #define STREAM_BASE 0x100
+#define MEETING_NS (5 * NS_PER_US)
 
 struct CUevent_st {
     struct sliced_context *context;
@@ -23,9 +26,10 @@ struct CUgraph_st {
 };
 
 static struct sliced_context *primaries[SLICED_DEVICES];
-static _Thread_local struct sliced_context *current;
+static _Thread_local struct sliced_context *current, *pushed_over;
 static _Thread_local CUstreamCaptureMode capture_mode;
 static atomic_uint streams_made, events_made;
+static _Atomic uint64_t calls;
 
 static struct {
     _Atomic(CUstream) stream;
@@ -33,10 +37,19 @@ static struct {
     uint64_t length_ns;
 } capture;
 
+static CUdevice current_device(void)
+{
+    CUdevice device = SLICED_DEVICES - 1;
+    while (device && primaries[device] != current)
+        device--;
+    return device;
+}
+
 /* Defines a call that stores `value` through its parameter `out`. */
 #define GIVES(name, value, ...)                                                                    \
     CUresult name(__VA_ARGS__)                                                                     \
     {                                                                                              \
+        calls++;                                                                                   \
         *out = (value);                                                                            \
         return CUDA_SUCCESS;                                                                       \
     }
@@ -47,7 +60,8 @@ GIVES(cuDeviceTotalMem, 16 * GIB, size_t *out, CUdevice device)
 GIVES(cuDeviceGetUuid, ((CUuuid){{'s', 'l', (char)device}}), CUuuid *out, CUdevice device)
 GIVES(cuCtxGetCurrent, (CUcontext)current, CUcontext *out)
 GIVES(cuStreamGetCtx, (CUcontext)current, CUstream stream, CUcontext *out)
-GIVES(cuCtxGetDevice, current == primaries[1], CUdevice *out)
+GIVES(cuCtxGetDevice, current_device(), CUdevice *out)
+GIVES(cuFuncGetAttribute, 0, int *out, CUfunction_attribute attribute, CUfunction function)
 GIVES(cuModuleLoadData, (CUmodule)&capture, CUmodule *out, const void *image)
 GIVES(cuModuleGetFunction, (CUfunction)name, CUfunction *out, CUmodule module, const char *name)
 GIVES(cuStreamCreate, (CUstream)(uintptr_t)(STREAM_BASE + ++streams_made), CUstream *out,
@@ -89,8 +103,27 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 
 CUresult cuCtxSetCurrent(CUcontext context)
 {
+    calls++;
     current = (struct sliced_context *)context;
     return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context)
+{
+    pushed_over = current;
+    return cuCtxSetCurrent(context);
+}
+
+CUresult cuCtxPopCurrent(CUcontext *context)
+{
+    *context = (CUcontext)current;
+    return cuCtxSetCurrent((CUcontext)pushed_over);
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+    calls++;
+    return sliced_is_idle(current, stream_number(stream)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuCtxSynchronize(void)
@@ -104,7 +137,7 @@ static CUresult run(CUstream stream, uint64_t ns)
     if (is_captured(stream))
         capture.length_ns += ns;
     else
-        sliced_run(current, stream_number(stream), ns);
+        sliced_run(current, stream_number(stream), ns, (struct sliced_meeting){0});
     return CUDA_SUCCESS;
 }
 
@@ -112,7 +145,20 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **values, void **extra)
 {
-    return run(stream, *(const uint64_t *)values[0]);
+    if (strcmp((const char *)function, "meet") != 0)
+        return run(stream, *(const uint64_t *)values[0]);
+    uint32_t *const *numbers = (uint32_t *const *)values;
+    sliced_run(current, stream_number(stream), MEETING_NS,
+               (struct sliced_meeting){.step = *numbers[1],
+                                       .group = (uint8_t)*numbers[4],
+                                       .rank = (uint8_t)*numbers[2],
+                                       .ranks = (uint8_t)*numbers[3]});
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream)
+{
+    return run(stream, bytes);
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
@@ -156,6 +202,7 @@ CUresult cuGraphDestroy(CUgraph graph)
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
+    calls++;
     CUstreamCaptureMode old = capture_mode;
     capture_mode = *mode;
     *mode = old;
@@ -166,6 +213,7 @@ CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
     static struct CUevent_st events[SLICED_EVENTS];
     unsigned number = events_made++;
+    calls++;
     if (number >= SLICED_EVENTS)
         return CUDA_ERROR_OUT_OF_MEMORY;
     events[number] = (struct CUevent_st){current, number};
@@ -180,6 +228,7 @@ CUresult cuEventDestroy(CUevent event)
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {
+    calls++;
     if (is_captured(stream))
         capture.spoilt = true;
     else
@@ -189,6 +238,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 
 CUresult cuEventQuery(CUevent event)
 {
+    calls++;
     if (capture.stream && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED) {
         capture.spoilt = true;
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
@@ -198,6 +248,7 @@ CUresult cuEventQuery(CUevent event)
 
 CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end)
 {
+    calls++;
     uint64_t from = sliced_event_time(start->context, start->number);
     uint64_t to = sliced_event_time(end->context, end->number);
     *ms = (float)((double)(int64_t)(to - from) / (double)NS_PER_MS);
@@ -207,4 +258,9 @@ CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end)
 uint64_t sliced_busy_ns(uint64_t time_ns)
 {
     return sliced_busy(current, time_ns);
+}
+
+uint64_t sliced_calls(void)
+{
+    return calls;
 }

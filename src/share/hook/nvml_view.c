@@ -2,86 +2,21 @@
  * NVML, as a tenant sees it: its quota, its own use and its own processes. The real call comes
  * first, so that NVML still judges the handle and the arguments. Outside a tenant nothing changes.
  */
-#include "share/hook/monitor.h"
-
-#include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
-#define NVML_NO_UNVERSIONED_FUNC_DEFS
-#pragma GCC visibility push(default)
-#include <nvml.h>
-#pragma GCC visibility pop
-
-#include "share/hook/loader.h"
+#include "share/hook/nvml_calls.h"
 #include "share/hook/state.h"
 #include "share/hook/wrap.h"
 
 #define WRAP_NVML(name, parameters, arguments)                                                     \
     WRAP_IN(nvmlReturn_t, nvml_library, name, false, parameters, arguments)
 
-static nvmlReturn_t not_found(void)
-{
-    return NVML_ERROR_FUNCTION_NOT_FOUND;
-}
-
-static void *function_in(void *library, const char *symbol)
-{
-    void *function = loader_find(library, symbol, NULL);
-    return function ? function : (void *)not_found;
-}
-
-/* NVML's own function. */
-#define REAL(library, name) ((__typeof__(name) *)function_in(library, #name))
-
-/* After "GPU-" or "MIG-" come 32 digits, with dashes among them. */
 static bool uuid_of(void *library, nvmlDevice_t device, uint8_t uuid[DEVICE_UUID_SIZE])
 {
     char text[NVML_DEVICE_UUID_V2_BUFFER_SIZE] = "";
-    if (REAL(library, nvmlDeviceGetUUID)(device, text, sizeof text))
-        return false;
-    const char *at = text + strcspn(text, "-");
-    for (size_t index = 0; index < DEVICE_UUID_SIZE; index++, at += 2) {
-        at += *at == '-';
-        if (strspn(at, "0123456789abcdefABCDEF") < 2)
-            return false;
-        uuid[index] = (uint8_t)strtoul((char[]){at[0], at[1], '\0'}, NULL, 16);
-    }
-    return true;
-}
-
-static struct monitored find_device(void *library, const uint8_t *uuid)
-{
-    unsigned count = 0;
-    REAL(library, nvmlDeviceGetCount_v2)(&count);
-    for (unsigned index = 0; index < count; index++) {
-        nvmlDevice_t device;
-        nvmlMemory_t memory;
-        uint8_t candidate[DEVICE_UUID_SIZE];
-        if (!REAL(library, nvmlDeviceGetHandleByIndex_v2)(index, &device) &&
-            uuid_of(library, device, candidate) && !memcmp(candidate, uuid, sizeof candidate) &&
-            !REAL(library, nvmlDeviceGetMemoryInfo)(device, &memory))
-            return (struct monitored){(int)index, memory.used};
-    }
-    return (struct monitored){.index = -1};
-}
-
-struct monitored monitor_device(const uint8_t *uuid)
-{
-    struct monitored found = {.index = -1};
-    void *library = dlopen(nvml_library.soname, RTLD_LAZY | RTLD_NODELETE);
-    if (!library) {
-        dlerror();
-        return found;
-    }
-    if (!REAL(library, nvmlInit_v2)()) {
-        found = find_device(library, uuid);
-        REAL(library, nvmlShutdown)();
-    }
-    dlclose(library);
-    return found;
+    return !NVML_OWN(library, nvmlDeviceGetUUID)(device, text, sizeof text) &&
+           nvml_read_uuid(text, uuid);
 }
 
 /* With bad settings calls fail, and show nobody else's figures. */
@@ -102,10 +37,10 @@ static struct tenant_device *view_of(nvmlDevice_t device, nvmlReturn_t *result)
     unsigned index;
     struct tenant_device *budget = NULL;
     if (hook.started && uuid_of(library, device, uuid) &&
-        !REAL(library, nvmlDeviceGetMemoryInfo)(device, &memory))
-        budget = tenant_device(hook.tenant, uuid,
-                               REAL(library, nvmlDeviceGetIndex)(device, &index) ? -1 : (int)index,
-                               memory.total);
+        !NVML_OWN(library, nvmlDeviceGetMemoryInfo)(device, &memory))
+        budget = tenant_device(
+            hook.tenant, uuid,
+            NVML_OWN(library, nvmlDeviceGetIndex)(device, &index) ? -1 : (int)index, memory.total);
     *result = budget ? NVML_SUCCESS : NVML_ERROR_UNKNOWN;
     return budget;
 }
