@@ -121,6 +121,11 @@ struct heap_block *heap_take(struct heap *heap, uint64_t size, uint64_t alignmen
     return block ? carve(heap, block, align_up(block->address, alignment), size) : NULL;
 }
 
+bool heap_has_room(struct heap *heap, uint64_t size)
+{
+    return find_fit(heap, size, 1, SIZE_MAX);
+}
+
 struct heap_block *heap_take_at(struct heap *heap, uint64_t address, uint64_t size)
 {
     for (size_t bin = bin_of(size); bin < ARRAY_SIZE(heap->bins); bin++) {

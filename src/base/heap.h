@@ -29,6 +29,7 @@ void heap_remove(struct heap *heap, struct heap_block *block);
 
 /* NULL where nothing fits. `size` is not 0, and `alignment` is a power of two. */
 struct heap_block *heap_take(struct heap *heap, uint64_t size, uint64_t alignment);
+bool heap_has_room(struct heap *heap, uint64_t size);
 /* The same at one address. It takes time in the number of free blocks. */
 struct heap_block *heap_take_at(struct heap *heap, uint64_t address, uint64_t size);
 /* Returns the free block that now holds the bytes. A span's first block always stays the same. */

@@ -85,17 +85,16 @@ static bool join_model(struct record *record)
     if (!device->model)
         return false;
     uint64_t size = align_up(record->bytes, OBJECT_ALIGNMENT);
-    struct heap_block *slot = heap_take(device->model, size, 1);
-    bool is_new = !slot;
-    if (is_new && heap_add(device->model, DRIVER_BLOCK, DRIVER_BLOCK, NULL))
-        slot = heap_take(device->model, size, 1);
-    if (slot && change_by(record, 1, is_new ? DRIVER_BLOCK : 0)) {
-        record->slot = slot;
-        return true;
-    }
-    if (slot)
-        give_slot(device->model, slot);
-    return false;
+    /* A refusal leaves the model alone, as it leaves the driver, or the two would drift apart. */
+    uint64_t block_bytes = heap_has_room(device->model, size) ? 0 : DRIVER_BLOCK;
+    if (!change_by(record, 1, block_bytes))
+        return false;
+    if (block_bytes)
+        heap_add(device->model, DRIVER_BLOCK, DRIVER_BLOCK, NULL);
+    record->slot = heap_take(device->model, size, 1);
+    if (!record->slot)
+        change_by(record, -1, block_bytes);
+    return record->slot;
 }
 
 bool rounding_charge(struct record *record)
