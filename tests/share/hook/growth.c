@@ -317,8 +317,8 @@ static CUresult make_thing(struct thing *thing, uint64_t *seed)
         return cuMemCreate(&thing->handle, align_up(bytes, BLOCK), &properties, 0);
     case 5:
         thing->kind = MODULE;
-        /* This leaves room for the gap that the device puts behind a variable. */
-        return load_variable(&thing->module, align_up(bytes, 512) - 64);
+        /* This leaves room for the gaps that the device puts around a variable. */
+        return load_variable(&thing->module, align_up(bytes, 512) - 384);
     default:
         return cuMemAlloc(&thing->address, bytes);
     }
