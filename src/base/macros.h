@@ -34,4 +34,7 @@ static inline uint64_t align_up(uint64_t value, uint64_t unit)
     return (value + unit - 1) & ~(unit - 1);
 }
 
+/* What some editors put at the start of a text file. */
+#define UTF8_BOM "\xef\xbb\xbf"
+
 #endif

@@ -21,7 +21,9 @@ static int fill(int file, const char *bytes, size_t size, mode_t mode)
     return fchmod(file, mode) || fsync(file) ? -errno : 0;
 }
 
-int whole_file_write(const char *path, const void *bytes, size_t size, mode_t mode, bool replace)
+/* A new file is its writer's, unless it is given an `owner`. */
+static int put(const char *path, const void *bytes, size_t size, mode_t mode,
+               const struct stat *owner, bool replace)
 {
     char draft[PATH_MAX];
     if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft)
@@ -29,13 +31,24 @@ int whole_file_write(const char *path, const void *bytes, size_t size, mode_t mo
     int file = mkostemp(draft, O_CLOEXEC);
     if (file < 0)
         return -errno;
-    int error = fill(file, bytes, size, mode);
+    int error = owner && fchown(file, owner->st_uid, owner->st_gid) ? -errno
+                                                                    : fill(file, bytes, size, mode);
     close(file);
     if (!error && (replace ? rename(draft, path) : link(draft, path)))
         error = -errno;
     if (error || !replace)
         unlink(draft);
     return error;
+}
+
+int whole_file_write(const char *path, const void *bytes, size_t size, mode_t mode, bool replace)
+{
+    return put(path, bytes, size, mode, NULL, replace);
+}
+
+int whole_file_replace(const char *path, const void *bytes, size_t size, const struct stat *like)
+{
+    return put(path, bytes, size, like->st_mode & ACCESSPERMS, like, true);
 }
 
 int folder_make(const char *path, mode_t mode)

@@ -88,7 +88,7 @@ static const struct cli_command keygen_command = {
     .operands = "TENANT --keys DIR [options]",
     .summary = "Make a tenant's key for kerf serve",
     .details = "Writes DIR/TENANT.key and prints its path. Limits go to DIR/TENANT.limits.\n"
-               "Give the tenant a copy of the key. Deleting the file revokes it at once.\n\n"
+               "Give the tenant a copy of the key. Deleting the file revokes it.\n\n"
                "Example:\n"
                "  kerf keygen alice --keys /etc/kerf/keys --memory 8G --compute 50",
     .run = run_keygen,

@@ -101,6 +101,7 @@ int launch_prepare(struct launch *launch)
     if (launch_select_device(launch) != 0 || libraries_preload(HOOK_LIBRARY) != 0 ||
         switches_export(launch->kind, launch_set_variable, NULL) != 0)
         return CLI_FAILURE;
+    tenancy.follows_changes = launch->follows_changes;
     if (tenancy_open(&tenancy, &problem) != 0) {
         diag("%s", problem.text);
         return CLI_FAILURE;

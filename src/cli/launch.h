@@ -14,6 +14,7 @@ struct launch {
     /* Refuse a program that the hook cannot enter. launch_prepare sets it where there are limits.
      */
     bool needs_hook;
+    bool follows_changes; /* as in struct tenancy */
 };
 
 void launch_init(struct launch *launch);

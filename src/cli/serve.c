@@ -115,7 +115,21 @@ static int prepare_worker(const struct settings *settings)
     struct launch launch;
     launch_init(&launch);
     launch.settings = *settings;
+    launch.follows_changes = true;
     return launch_prepare(&launch);
+}
+
+static int impose_limits(const struct settings *settings)
+{
+    static struct tenancy tenancy;
+    struct problem problem;
+    if (tenancy_resolve(&tenancy, settings, environ, &problem) ||
+        tenancy_impose(&tenancy, &problem)) {
+        diag("tenant %s keeps its old limits: %s", settings->tenant, problem.text);
+        return CLI_FAILURE;
+    }
+    diag("tenant %s has new limits", settings->tenant);
+    return 0;
 }
 
 static int run_server(struct server_options *options)
@@ -132,6 +146,7 @@ static int run_server(struct server_options *options)
     }
     options->worker_path = worker_path;
     options->prepare_worker = prepare_worker;
+    options->impose_limits = impose_limits;
     return run(options) ? CLI_FAILURE : 0;
 }
 

@@ -1,13 +1,19 @@
-/* kerf set: changes the limits of a running tenant. */
+/* kerf set: changes the limits of a running tenant, or those in a server's keys folder. */
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/diag.h"
 #include "cli/launch.h"
+#include "remote/server/server.h"
+#include "remote/wire/key.h"
 #include "share/ledger/ledger.h"
+#include "share/settings/settings_write.h"
 
 struct search {
     const char *wanted;
@@ -157,51 +163,88 @@ static int change(struct ledger *ledger, const struct settings *changes, struct 
 }
 
 /* In the form of a settings file. */
-static void print_limits(const struct ledger *ledger)
+static void print_settings(const struct settings *settings)
 {
-    struct settings settings = {0};
-    uint32_t revision;
-    ledger_limits(ledger->file, &settings.limits, &revision);
-    for (int id = 0; id < SETTINGS_SHARED; id++) {
+    for (int id = 0; id < SETTING_COUNT; id++) {
         char text[SETTING_TEXT_MAX];
-        if (settings_format(&settings, id, text))
+        if (settings_format(settings, id, text))
             printf("%s = %s\n", setting_table[id].name, text);
     }
+}
+
+static int set_running(const char *tenant, const struct settings *changes, struct settings *result,
+                       struct problem *problem)
+{
+    struct ledger ledger = {.descriptor = -1};
+    uint32_t revision;
+    int error = find_tenant(&ledger, tenant, problem);
+    if (!error)
+        error = change(&ledger, changes, problem);
+    if (!error)
+        ledger_limits(ledger.file, &result->limits, &revision);
+    ledger_close(&ledger);
+    return error;
+}
+
+/* The server sees the file change, and tells the tenant's running clients. */
+static int set_stored(const char *folder, const char *tenant, const struct settings *changes,
+                      struct settings *result, struct problem *problem)
+{
+    char key_path[PATH_MAX], limits_path[PATH_MAX];
+    struct stat key;
+    if (!key_tenant_is_valid(tenant) || strlen(folder) > PATH_MAX - 2 * TENANT_NAME_SIZE)
+        return problem_set(problem, -EINVAL, "\"%s\" cannot be a tenant in %s", tenant, folder);
+    snprintf(key_path, sizeof key_path, "%s/%s" KEY_FILE_ENDING, folder, tenant);
+    snprintf(limits_path, sizeof limits_path, "%s/%s" LIMITS_FILE_ENDING, folder, tenant);
+    if (stat(key_path, &key))
+        return problem_set(problem, -ENOENT, "%s: %s; `kerf keygen` adds a tenant", key_path,
+                           strerror(errno));
+    /* Of two changes at once, neither may be lost. */
+    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    flock(lock, LOCK_EX);
+    int error = settings_edit_file(limits_path, changes, &key, result, problem);
+    close(lock);
+    return error;
 }
 
 static int run_set(const struct cli_command *command, int argc, char **argv)
 {
     struct launch launch;
     launch_init(&launch);
-    struct cli_flags flags = launch_limit_flags(&launch);
-    flags.count = SETTINGS_SHARED;
-    char **operands = cli_parse(command, &flags, 1, CLI_FLAGS_ANYWHERE, argv);
+    const char *keys = NULL;
+    const struct cli_flag flag = {
+        "keys", "DIR", "a server's keys folder: change its tenant for good, running or not",
+        .text = &keys};
+    struct cli_flags groups[] = {{"Tenant", &flag, .count = 1}, launch_limit_flags(&launch)};
+    groups[1].count = SETTINGS_SHARED;
+    char **operands = cli_parse(command, groups, ARRAY_SIZE(groups), CLI_FLAGS_ANYWHERE, argv);
     if (!operands[0] || operands[1])
         return cli_usage_error(command, "name one tenant; `kerf top` lists them");
+    if (keys && !*keys)
+        return cli_usage_error(command, "--keys needs a folder");
 
-    struct ledger ledger = {.descriptor = -1};
+    struct settings result = {0};
     struct problem problem;
-    int error = find_tenant(&ledger, operands[0], &problem);
-    if (!error)
-        error = change(&ledger, &launch.settings, &problem);
+    int error = keys ? set_stored(keys, operands[0], &launch.settings, &result, &problem)
+                     : set_running(operands[0], &launch.settings, &result, &problem);
     if (error)
         diag("%s", problem.text);
     else
-        print_limits(&ledger);
-    ledger_close(&ledger);
+        print_settings(&result);
     return cli_finish(error ? CLI_FAILURE : 0);
 }
 
 static const struct cli_command set_command = {
     .name = "set",
     .operands = "TENANT [options]",
-    .summary = "Change a running tenant's limits",
+    .summary = "Change a tenant's limits",
     .details =
         "TENANT is a name from `kerf top`, or the id of one of its processes. The limits that\n"
         "result are printed. A limit of 0 removes it. Lowering --memory below what is in use\n"
         "refuses new allocations, and ends nothing.\n"
         "\n"
-        "  kerf set training --memory 8G --compute 50\n",
+        "  kerf set training --memory 8G --compute 50\n"
+        "  kerf set alice --keys /etc/kerf/keys --memory 4G\n",
     .run = run_set,
 };
 CLI_COMMAND(set_command);

@@ -1,14 +1,15 @@
 #include "verbs/driver_list.h"
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/macros.h"
 #include "verbs/warn.h"
 
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static void take_entry(const char *entry, size_t length, driver_sink *sink, void *context)
 {
@@ -40,22 +41,31 @@ void driver_list_read_variable(const char *text, driver_sink *sink, void *contex
     }
 }
 
+/* False for a line that is neither empty nor a driver's. */
+static bool take_line(char *at, driver_sink *sink, void *context)
+{
+    if (strncmp(at, UTF8_BOM, strlen(UTF8_BOM)) == 0)
+        at += strlen(UTF8_BOM);
+    at[strcspn(at, "#")] = '\0';
+    at += strspn(at, BLANKS);
+
+    size_t key = strcspn(at, BLANKS);
+    if (key != strlen("driver") || strncasecmp(at, "driver", key) != 0)
+        return !key;
+    take_entry(at + key, strlen(at + key), sink, context);
+    return true;
+}
+
 void driver_list_read_file(FILE *file, const char *path, driver_sink *sink, void *context)
 {
-    char *line = NULL;
+    char *text = NULL;
     size_t room = 0;
-    for (unsigned number = 1; getline(&line, &room, file) > 0; number++) {
-        char *at = line;
-        if (strncmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-            at += strlen(BYTE_ORDER_MARK);
-        at[strcspn(at, "#")] = '\0';
-        at += strspn(at, BLANKS);
-
-        size_t key = strcspn(at, BLANKS);
-        if (key == strlen("driver") && strncasecmp(at, "driver", key) == 0)
-            take_entry(at + key, strlen(at + key), sink, context);
-        else if (key)
-            verbs_warn("%s, line %u: expected 'driver NAME'", path, number);
+    unsigned number = 1;
+    while (getline(&text, &room, file) > 0) {
+        /* A bare CR ends a line too. */
+        for (char *rest = text; rest && (rest == text || *rest != '\n'); number++)
+            if (!take_line(strsep(&rest, "\r"), sink, context))
+                verbs_warn("%s, line %u: expected 'driver NAME'", path, number);
     }
-    free(line);
+    free(text);
 }

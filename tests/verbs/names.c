@@ -37,7 +37,7 @@ static void entries_are_names_or_absolute_paths(void **state)
                         "[liba.so][/b c/d.so][lib%s.so]");
     assert_string_equal(entries_of("\xef\xbb\xbf"
                                    "driver a\r\n# driver b\n\n\tDriver\t/c.so # d\ndrivers e\n"
-                                   "driver\ndriver f",
+                                   "driver\rdriver f",
                                    true),
                         "[liba.so][/c.so][libf.so]");
 }

@@ -172,12 +172,23 @@ void filter_init(struct filter *filter)
         parse_rule(filter, built_in[i]);
 }
 
+/* Gives LF for any line ending. */
+static int next_byte(FILE *file)
+{
+    int byte = getc(file);
+    if (byte != '\r')
+        return byte;
+    if ((byte = getc(file)) != '\n')
+        ungetc(byte, file);
+    return '\n';
+}
+
 /* Returns false at the end. `*problem` is set for a line that cannot be a rule. */
 static bool read_line(FILE *file, char line[LINE_MAX_BYTES], size_t *budget, const char **problem)
 {
     size_t length = 0;
     int byte = EOF;
-    for (; *budget && (byte = getc(file)) != EOF && byte != '\n'; --*budget) {
+    for (; *budget && (byte = next_byte(file)) != EOF && byte != '\n'; --*budget) {
         if (!byte)
             *problem = "it is not text";
         if (length + 1 < LINE_MAX_BYTES)
@@ -199,6 +210,8 @@ size_t filter_read(struct filter *filter, FILE *file, const char *name)
     size_t problems = 0, budget = SUPPRESSIONS_BYTES_MAX;
     const char *problem = NULL;
     for (size_t number = 1; read_line(file, line, &budget, &problem); number++, problem = NULL) {
+        if (!strncmp(line, UTF8_BOM, strlen(UTF8_BOM)))
+            memmove(line, line + strlen(UTF8_BOM), strlen(line) + 1 - strlen(UTF8_BOM));
         bool is_header = !strncmp(line, HEADER, strlen(HEADER));
         if (is_header && strtol(line + strlen(HEADER), NULL, 10) != SUPPRESSIONS_VERSION) {
             diag("%s:%zu: only version %d of the format is known; the rest of the file is ignored",

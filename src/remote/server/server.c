@@ -22,7 +22,7 @@ struct server {
     struct workers workers;
     struct lobby lobby;
     int signals, key_changes;
-    uint64_t drain_deadline_ns;
+    uint64_t drain_deadline_ns, review_due_ns;
 };
 
 static int check_address(const struct server_options *options, const struct address *address,
@@ -76,9 +76,8 @@ static int watch_keys(struct server *server, struct wire_error *error)
                          strerror(-status));
     uint32_t changes = IN_CLOSE_WRITE | IN_DELETE | IN_MOVE | IN_MOVE_SELF;
     server->key_changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    if (server->key_changes < 0 || inotify_add_watch(server->key_changes, folder, changes) < 0)
-        diag("cannot watch %s: %s; after revoking a key, send SIGHUP to end its sessions", folder,
-             strerror(errno));
+    /* Without a watch, a change waits for the next review. */
+    inotify_add_watch(server->key_changes, folder, changes);
     return 0;
 }
 
@@ -137,7 +136,7 @@ static void take_signals(struct server *server)
         if (signal.ssi_signo == SIGCHLD)
             workers_reap(&server->workers);
         else if (signal.ssi_signo == SIGHUP)
-            workers_stop_revoked(&server->workers);
+            server->review_due_ns = 0;
         else
             drain(server);
     }
@@ -148,7 +147,7 @@ static void take_key_changes(struct server *server)
     char events[4096];
     while (read(server->key_changes, events, sizeof events) > 0)
         continue;
-    workers_stop_revoked(&server->workers);
+    server->review_due_ns = 0;
 }
 
 static void serve_once(struct server *server)
@@ -167,12 +166,16 @@ static void serve_once(struct server *server)
     for (size_t i = 0; i < server->listener_count; i++)
         fds[LISTENERS + i] = (struct pollfd){server->listeners[i].fd, POLLIN, 0};
     uint64_t deadline = min_u64(lobby_expire(&server->lobby), server->drain_deadline_ns);
+    if (!list_empty(&server->workers.list))
+        deadline = min_u64(deadline, server->review_due_ns);
     poll_until(fds, LISTENERS + server->listener_count, deadline);
 
     if (fds[SIGNALS].revents)
         take_signals(server);
     if (fds[KEYS].revents)
         take_key_changes(server);
+    if (clock_now_ns() >= server->review_due_ns)
+        server->review_due_ns = review_workers(&server->workers);
     if (fds[LOBBY].revents)
         lobby_serve(&server->lobby);
     for (size_t i = 0; i < server->listener_count; i++)

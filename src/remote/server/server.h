@@ -33,6 +33,9 @@ struct server_options {
     const char *worker_path;
     /* Runs in the worker's process before exec, to set its environment. Returns 0 to go on. */
     int (*prepare_worker)(const struct settings *settings);
+    /* Runs in a process of its own, to give a running tenant new limits. Returns its exit status.
+     */
+    int (*impose_limits)(const struct settings *settings);
 };
 
 /* Serves until SIGTERM or SIGINT. Returns 0, or after a message a negative errno. */

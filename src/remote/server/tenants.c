@@ -40,14 +40,6 @@ int tenants_check(const char *folder)
     return 0;
 }
 
-bool tenants_key_is_revoked(const char *folder, const struct key *key)
-{
-    struct key now;
-    struct wire_error error;
-    int status = tenants_load_key(folder, key->tenant, &now, &error);
-    return status ? status == -ENOENT || status == -EINVAL : !key_same(now.secret, key->secret);
-}
-
 int tenants_load_settings(const struct server_options *options, const char *tenant,
                           struct settings *settings, struct problem *problem)
 {

@@ -12,9 +12,6 @@ int tenants_load_key(const char *folder, const char *tenant, struct key *key,
 /* Logs each key in the folder that would be refused. 0, or why the folder cannot be read. */
 int tenants_check(const char *folder);
 
-/* Whether the folder no longer has this key. A passing failure to read is no revocation. */
-bool tenants_key_is_revoked(const char *folder, const struct key *key);
-
 /* What a client of `tenant` runs under. The tenant is empty on a Unix socket. */
 int tenants_load_settings(const struct server_options *options, const char *tenant,
                           struct settings *settings, struct problem *problem);

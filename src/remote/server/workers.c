@@ -91,7 +91,8 @@ struct worker *workers_start(struct workers *workers, const struct key *key, uin
     struct worker *worker = malloc(sizeof *worker);
     int status = -ENOMEM;
     if (worker) {
-        *worker = (struct worker){.features = features, .key = *key};
+        *worker =
+            (struct worker){.features = features, .key = *key, .review.limits = settings.limits};
         snprintf(worker->name, sizeof worker->name, "client %" PRIu64 " (%s)", ++workers->started,
                  key->tenant[0] ? key->tenant : "local");
         status = key_random(worker->session, sizeof worker->session);
@@ -124,7 +125,7 @@ int worker_hand_over(struct worker *worker, int fd, const struct service_connect
     return sent < 0 ? sent : 0;
 }
 
-static void stop(struct worker *worker, const char *cause)
+void worker_stop(struct worker *worker, const char *cause)
 {
     if (worker->stopped)
         return;
@@ -133,18 +134,10 @@ static void stop(struct worker *worker, const char *cause)
     worker->stopped = true;
 }
 
-void workers_stop_revoked(struct workers *workers)
-{
-    list_for_each (worker, &workers->list, struct worker, link) {
-        if (worker->key.tenant[0] && tenants_key_is_revoked(workers->options->keys, &worker->key))
-            stop(worker, "its key was revoked");
-    }
-}
-
 void workers_stop_all(struct workers *workers, const char *cause)
 {
     list_for_each (worker, &workers->list, struct worker, link)
-        stop(worker, cause);
+        worker_stop(worker, cause);
 }
 
 static void forget(struct worker *worker, int status)

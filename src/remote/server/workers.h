@@ -7,6 +7,7 @@
 #define KERF_REMOTE_SERVER_WORKERS_H
 
 #include "base/list.h"
+#include "remote/server/review.h"
 #include "remote/server/server.h"
 #include "remote/wire/handshake.h"
 #include "remote/wire/service_host.h"
@@ -23,6 +24,7 @@ struct worker {
     struct key key;
     /* Killed by us, and only waiting to be reaped. */
     bool stopped;
+    struct review review;
 };
 
 struct workers {
@@ -43,7 +45,7 @@ struct worker *workers_find(struct workers *workers, const char *tenant, const u
 /* Passes a copy of `fd`. 0 or a negative errno. */
 int worker_hand_over(struct worker *worker, int fd, const struct service_connection *connection);
 
-void workers_stop_revoked(struct workers *workers);
+void worker_stop(struct worker *worker, const char *cause);
 void workers_stop_all(struct workers *workers, const char *cause);
 /* Forgets those that have exited. */
 void workers_reap(struct workers *workers);

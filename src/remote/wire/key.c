@@ -48,6 +48,9 @@ static int hex_value(char digit)
 int key_parse(const char *text, struct key *key)
 {
     *key = (struct key){0};
+    /* Editors add this. */
+    if (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0)
+        text += strlen(UTF8_BOM);
     if (strncmp(text, PREFIX, strlen(PREFIX)) != 0)
         return -EINVAL;
     const char *name = text + strlen(PREFIX);

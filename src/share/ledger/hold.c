@@ -1,4 +1,5 @@
 /* A launcher's part: it makes the ledger, and leaves the program a descriptor that keeps it. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,6 +26,23 @@ static void mention_other_limits(const struct ledger *ledger, const struct setti
     }
 }
 
+/*
+ * A process that states other limits than its tenant began with stays bound by them. One that is
+ * to follow later changes states the first ones, and the whole tenant is held to its own instead.
+ */
+static void follow(struct tenancy *tenancy, struct ledger *ledger)
+{
+    struct limits *own = &tenancy->levels[tenancy->depth - 1].limits;
+    struct settings running = {0};
+    uint32_t revision;
+    if (!memcmp(own, &ledger->file->identity.stated, sizeof *own) ||
+        !ledger_limits(ledger->file, &running.limits, &revision))
+        return;
+    limits_tighten(&running.limits, own);
+    if (ledger_replace(ledger->file, &running))
+        *own = tenancy->own.limits = ledger->file->identity.stated;
+}
+
 /* A run that asked for nothing loses only its place in `kerf top`. */
 static bool can_do_without(const struct tenancy *tenancy)
 {
@@ -45,13 +63,30 @@ int tenancy_open(struct tenancy *tenancy, struct problem *problem)
         if (error)
             return error;
         if (level + 1 == tenancy->depth && tenancy->extended) {
-            mention_other_limits(&ledger, plan.settings);
+            if (tenancy->follows_changes)
+                follow(tenancy, &ledger);
+            else
+                mention_other_limits(&ledger, plan.settings);
             tenancy->hold = (struct hold){file_move_up(ledger.descriptor, true), ledger.inode};
             ledger.descriptor = -1;
         }
         ledger_close(&ledger);
     }
     return 0;
+}
+
+int tenancy_impose(const struct tenancy *tenancy, struct problem *problem)
+{
+    struct ledger ledger;
+    struct ledger_plan plan = ledger_plan_of(tenancy, tenancy->depth - 1);
+    int error = ledger_attend(&ledger, place_root(environ), &plan, problem);
+    if (error)
+        return error;
+    if (!ledger_replace(ledger.file, plan.settings))
+        error = problem_set(problem, -EBADMSG, "the ledger in %s is damaged", ledger.folder);
+    ledger_leave(&ledger);
+    ledger_close(&ledger);
+    return error;
 }
 
 struct hold hold_inherited(char *const *environment)

@@ -114,7 +114,7 @@ void ledger_inherit(struct ledger *ledger, struct ledger_file *ended, uint64_t m
     carry_over(file, under_ceiling(ended, limits), under_ceiling(file, file->identity.stated));
 }
 
-bool ledger_revise(struct ledger_file *file, const struct settings *changes)
+static bool revise(struct ledger_file *file, const struct settings *changes, bool keeps_others)
 {
     struct limits old;
     struct settings new = {0};
@@ -122,7 +122,7 @@ bool ledger_revise(struct ledger_file *file, const struct settings *changes)
     do {
         if (!ledger_limits(file, &old, &current))
             return false;
-        new.limits = old;
+        new.limits = keeps_others ? old : (struct limits){0};
         settings_overlay(&new, changes);
         do
             number = ++file->revisions_claimed;
@@ -132,6 +132,16 @@ bool ledger_revise(struct ledger_file *file, const struct settings *changes)
     } while (!atomic_compare_exchange_strong(&file->revision, &current, number));
     futex_wake_all(&file->revision);
     return true;
+}
+
+bool ledger_revise(struct ledger_file *file, const struct settings *changes)
+{
+    return revise(file, changes, true);
+}
+
+bool ledger_replace(struct ledger_file *file, const struct settings *settings)
+{
+    return revise(file, settings, false);
 }
 
 int ledger_add_device(struct ledger *ledger, const uint8_t uuid[DEVICE_UUID_SIZE], int index,

@@ -60,6 +60,8 @@ const char *ledger_fault(const struct ledger_file *file);
 bool ledger_limits(const struct ledger_file *file, struct limits *limits, uint32_t *revision);
 /* Lets what `changes` sets replace the limits in force. False where they are damaged. */
 bool ledger_revise(struct ledger_file *file, const struct settings *changes);
+/* The same, but what `settings` does not set is no longer limited. */
+bool ledger_replace(struct ledger_file *file, const struct settings *settings);
 
 /* How long it will take the tenant to repay what it owes in device time and tokens. */
 uint64_t ledger_owed_ns(struct ledger_file *file);

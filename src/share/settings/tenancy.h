@@ -27,6 +27,7 @@ struct tenancy {
     struct settings own;                   /* this process's flags and variables */
     struct limits ceiling;                 /* from the settings files */
     bool extended;                         /* the chain is longer than the inherited one */
+    bool follows_changes; /* its limits are the tenant's, which tenancy_impose may also raise */
     struct hold hold;
 };
 
@@ -43,6 +44,9 @@ int tenancy_resolve(struct tenancy *tenancy, const struct settings *flags, char 
  * innermost tenant in being, for `kerf top` and `kerf set`, while no process of it uses CUDA.
  */
 int tenancy_open(struct tenancy *tenancy, struct problem *problem);
+
+/* Makes the limits of the innermost level, which has a name, those of its running tenant. */
+int tenancy_impose(const struct tenancy *tenancy, struct problem *problem);
 
 /* Gives the variables that put a child into this tenancy. */
 int tenancy_export(const struct tenancy *tenancy, char *const *environment, variable_sink *sink,

@@ -159,7 +159,9 @@ static void the_file_reads_the_same_however_it_was_saved(void **state)
     static const char *const forms[] = {
         "\xef\xbb\xbfmemory=4G\r\nmemory_1=1G\r\non-limit=deny\r\nprefill-pass=on\r\ntenant=a b",
         "# ours\n\n  MEMORY-1 = '1 GiB' # small\nMemory:\t\"4096m\"\n; also\nON_LIMIT\u00a0Deny\n"
-        "--prefill-pass\ntenant = a b   # the team\n",
+        "--prefill-pass\ntenant = a b   # the team; memory = 1M\n",
+        "memory=4G ; memory for a=b\nmemory_1=1G ; memory: little\n; rate = 1\non-limit=deny ;\n"
+        "prefill-pass ; 'it\ntenant=a b",
         "export KERF_MEMORY=4G,1=1G\rKERF_ON_LIMIT=deny\rprefill_pass=YES\rKERF_TENANT=\"a b\"\r",
     };
     struct settings plain =
@@ -179,6 +181,9 @@ static void a_wrong_line_is_named_with_its_number(void **state)
         {"memory", "line 1: memory: cannot read"},
         {"memory = \"4G", "line 1: memory: the quotes"},
         {"tenant =", "line 1: tenant: the value is missing"},
+        {"compute = 50 ; memory = 64M", "line 1: memory follows a \";\""},
+        {"compute = '50' ;half; and ; KERF_MEMORY: 64M", "KERF_MEMORY follows"},
+        {"rate = 5 ; memory = lots", "memory follows"},
         {"rate_1 = 5", "unknown key \"rate_1\""},
     };
     struct settings settings = {0};

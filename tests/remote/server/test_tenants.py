@@ -1,0 +1,109 @@
+"""Changing a server's tenants while their clients run."""
+
+import os
+import stat
+import struct
+import time
+
+import pytest
+
+from harness import KERF, run
+from serving import Server, eventually
+
+from . import kerf_protocol as wire
+from .kerf_protocol import Refused
+from .test_serve import MIB, connect
+
+
+def may_allocate(client, size):
+    reply = client.try_malloc(size)
+    if not reply.result:
+        client.free(struct.unpack_from("<Q", reply.data)[0])
+    return not reply.result
+
+
+def comes_to_have(client, quota):
+    return eventually(lambda: may_allocate(client, quota) and not may_allocate(client, quota + MIB))
+
+
+def kerf_set(keys, *words, status=0):
+    return run(KERF, "set", "--keys", keys, *words, status=status)
+
+
+def test_an_edited_limits_file_reaches_running_clients_whenever_they_came():
+    with Server("--no-tls", "--memory", "64M") as server:
+        limits = server.keys / "alice.limits"
+        limits.write_text("memory = 16M\n")
+        with connect(server) as first:
+            assert comes_to_have(first, 16 * MIB)
+            limits.write_text("memory = 8M\n")
+            assert comes_to_have(first, 8 * MIB)
+            with connect(server) as second:
+                assert comes_to_have(second, 8 * MIB)
+                kerf_set(server.keys, "alice", "--memory", "32M")
+                assert comes_to_have(first, 32 * MIB) and comes_to_have(second, 32 * MIB)
+
+                limits.write_text("memory = lots\n")
+                server.logs("line 1.*running clients keep their limits")
+                assert comes_to_have(first, 32 * MIB)
+                limits.unlink()
+                assert comes_to_have(first, 64 * MIB) and comes_to_have(second, 64 * MIB)
+        assert server.log().count("running clients keep their limits") == 1
+
+
+def test_a_limits_file_is_followed_through_a_link_and_a_dangling_one_keeps_the_tenant_out():
+    with Server("--no-tls") as server:
+        target = server.folder / "elsewhere"
+        (server.keys / "alice.limits").symlink_to(target)
+        with pytest.raises(Refused, match="limits"):
+            connect(server)
+        server.logs("alice.limits is a link to a file that does not exist")
+        target.write_text("memory = 16M\n")
+        with connect(server) as client:
+            kerf_set(server.keys, "alice", "--memory", "8M")
+            assert target.read_text() == "memory = 8M\n"
+            assert comes_to_have(client, 8 * MIB)
+
+
+def test_installing_the_same_files_again_changes_nothing():
+    with Server("--no-tls") as server:
+        bob = server.keygen("bob", "--memory", "8M")
+        files = {path: path.read_text() for path in (bob, bob.with_suffix(".limits"))}
+        with connect(server, bob) as client, connect(server) as witness:
+            for path, text in files.items():
+                path.unlink()
+                path.touch(0o600)
+                time.sleep(0.02)
+                path.write_text("\ufeff" + text.replace("\n", "\r"))
+            # By now the server has had every doubt, and has acted on a later one.
+            server.key.unlink()
+            server.logs(r"\(alice\): ended: its key was revoked")
+            with pytest.raises(ConnectionError):
+                witness.read(1)
+            client.succeed(wire.SYNC)
+            assert "new limits" not in server.log()
+
+
+def test_set_with_keys_changes_only_what_it_is_given(tmp_path):
+    run(KERF, "keygen", "alice", "--keys", tmp_path)
+    limits = tmp_path / "alice.limits"
+    assert kerf_set(tmp_path, "alice", "--compute", "50").stdout == "compute = 50\n"
+    assert stat.S_IMODE(limits.stat().st_mode) == 0o600
+
+    limits.write_bytes(b"# ticket 7\r\nKERF_MEMORY=8G\r\nmemory_1 = 1G\r\nrate = 5 # agreed")
+    limits.chmod(0o640)
+    result = kerf_set(tmp_path, "alice", "--memory", "1=2G", "--weight", "2")
+    assert result.stdout == "memory = 8G,1=2G\nrate = 5\nweight = 2\n"
+    assert limits.read_bytes() == b"# ticket 7\r\nrate = 5 # agreed\nmemory = 8G,1=2G\nweight = 2\n"
+    assert stat.S_IMODE(limits.stat().st_mode) == 0o640
+
+
+def test_set_with_keys_refuses_what_it_cannot_do_whole(tmp_path):
+    run(KERF, "keygen", "alice", "--keys", tmp_path)
+    assert "keygen" in kerf_set(tmp_path, "bob", "--rate", "1", status=125).stderr
+    assert "cannot be a tenant" in kerf_set(tmp_path, "../alice", "--rate", "1", status=125).stderr
+    limits = tmp_path / "alice.limits"
+    limits.write_text("memroy = 1G\n")
+    assert "memroy" in kerf_set(tmp_path, "alice", "--rate", "1", status=125).stderr
+    assert limits.read_text() == "memroy = 1G\n"
+    assert sorted(os.listdir(tmp_path)) == ["alice.key", "alice.limits"]
