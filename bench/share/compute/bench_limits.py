@@ -63,6 +63,24 @@ WEIGHT_ROWS = [
     Row("weights, 1 ms, waiting for each", MEDIUM | IN_STEP),
     Row("weights, 1 ms, 4 processes each", MEDIUM, 4),
 ]
+RANK_ROWS: dict[str, tuple[int, int, dict[str, int]]] = {
+    "2 ranks, 1 ms steps": (2, 1, {}),
+    "4 ranks, 1 ms steps": (4, 1, {}),
+    "2 ranks in two tenants": (2, 2, {}),
+    "4 ranks in four tenants": (4, 4, {}),
+    "2 ranks, one starting 300 ms late": (2, 2, {"late_ms": 300}),
+    "2 ranks, 0.2 ms steps": (2, 1, {"kernel_us": 200}),
+    "2 ranks, 100 kernels of 20 µs a step": (
+        2,
+        1,
+        {"kernel_us": 20, "batch": 500, "meet_every": 100},
+    ),
+}
+CALL_ROWS = [
+    Row("calls, 5 µs kernels", {}),
+    Row("calls, 5 µs kernels, 5 µs apart", {"gap_us": 5}),
+    Row("calls, 5 µs kernels, 4 streams", {"streams": 4}),
+]
 
 
 def is_wanted(title: str) -> bool:
@@ -117,6 +135,39 @@ def measure_weights() -> None:
     table("Device time under --weight, %", ["workload", "1", "3", "1, alone"], rows)
 
 
+def job(limit: int, ranks: int, tenants: int, work: dict[str, int]) -> list[Tenant]:
+    """Each rank has a device of its own, and only the last is late."""
+    return [
+        Tenant(
+            {"COMPUTE": limit, "TENANT": f"job{rank % tenants}"},
+            work
+            | {"ranks": ranks, "rank": rank, "device": rank}
+            | ({} if rank == ranks - 1 else {"late_ms": 0}),
+        )
+        for rank in range(ranks)
+    ]
+
+
+def measure_ranks() -> None:
+    rows = []
+    for title, (ranks, tenants, work) in RANK_ROWS.items():
+        if is_wanted(title):
+            cases = [run([job(limit, ranks, tenants, work)])[0] for limit in LIMITS]
+            rows.append([title, *(f"{mean([mean(rank) for rank in case]):.1f}" for case in cases)])
+    header = ["workload", *(f"limit {limit}" for limit in LIMITS)]
+    table("Real work of ranks that spin in a collective, % of device time", header, rows)
+
+
+def measure_calls() -> None:
+    rows = []
+    for row in chosen(CALL_ROWS):
+        counted = Row(row.title, {"kernel_us": 5, "batch": 1000, "calls": 1} | row.work)
+        cases = [run([counted.case(limit)])[0] for limit in LIMITS]
+        rows.append([row.title, *(f"{mean(case[0]) / 100:.3f}" for case in cases)])
+    header = ["workload", *(f"limit {limit}" for limit in LIMITS)]
+    table("Driver calls that a compute limit adds to a launch (target: 0.1)", header, rows)
+
+
 def measure_cost() -> None:
     rows = []
     for row in chosen(
@@ -135,4 +186,6 @@ def measure_cost() -> None:
 if __name__ == "__main__":
     measure_limits()
     measure_weights()
+    measure_ranks()
+    measure_calls()
     measure_cost()

@@ -11,6 +11,7 @@ CALLS = str(BUILD / "benchbin/bench_hook_calls")
 RUNTIME_LAUNCH = str(BUILD / "benchbin/bench_hook_runtime_launch")
 QUOTA = {"KERF_MEMORY": "64G", "KERF_LOG": "denials"}
 UNREACHED_RATE = {"KERF_RATE": "1000000000"}
+UNREACHED_SHARE = {"KERF_COMPUTE": "99"}
 ROUNDS = 15
 
 
@@ -27,11 +28,13 @@ CASES = [
     Case("launch, ns", [CALLS, "launch", "1"], "10"),
     Case("launch through the runtime, ns", [RUNTIME_LAUNCH], "10", preload=RUNTIME),
     Case("launch under a rate, ns", [CALLS, "launch", "1"], "10 + a clock read", UNREACHED_RATE),
+    Case("launch under a compute limit, ns", [CALLS, "launch", "1"], "50", UNREACHED_SHARE),
     Case("a clock read, ns", [CALLS, "clock", "1"], ""),
     Case("allocate and free, 10 live, ns", [CALLS, "newest", "10"], "150"),
     Case("allocate and free, 100,000 live, ns", [CALLS, "newest", "100000"], "150"),
     Case("the same, freeing the oldest, ns", [CALLS, "oldest", "100000"], "150"),
-    Case("a call that is not wrapped, ns", [CALLS, "copy", "1"], "0"),
+    Case("a copy within the device, ns", [CALLS, "copy", "1"], ""),
+    Case("a call that is not wrapped, ns", [CALLS, "unwrapped", "1"], "0"),
     Case("bytes a record, 1,000,000 live", [CALLS, "bytes", "1000000"], "128"),
 ]
 

@@ -35,12 +35,18 @@ static void read_clock(void)
 
 static void launch(void)
 {
-    must(cuLaunchKernel(NULL, 4, 1, 1, 256, 1, 1, 0, NULL, NULL, NULL));
+    must(cuLaunchKernel((CUfunction)&live, 4, 1, 1, 256, 1, 1, 0, NULL, NULL, NULL));
 }
 
 static void copy(void)
 {
     must(cuMemcpyDtoD(1, 2, 3));
+}
+
+static void unwrapped(void)
+{
+    int version;
+    must(cuDriverGetVersion(&version));
 }
 
 static void newest_pair(void)
@@ -106,8 +112,9 @@ static const struct {
     void (*call)(void);
     unsigned batch_size;
 } timings[] = {
-    {"clock", read_clock, 10000},   {"launch", launch, 20000},      {"copy", copy, 20000},
-    {"newest", newest_pair, 10000}, {"oldest", oldest_pair, 10000}, {"start", start_program, 3},
+    {"clock", read_clock, 10000},    {"launch", launch, 20000},      {"copy", copy, 20000},
+    {"newest", newest_pair, 10000},  {"oldest", oldest_pair, 10000}, {"start", start_program, 3},
+    {"unwrapped", unwrapped, 20000},
 };
 
 int main(int count, char **arguments)

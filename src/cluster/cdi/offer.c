@@ -71,6 +71,8 @@ static int write_share(const struct cdi_offer *offer, struct cdi_share *share)
         snprintf(settings->tenant, sizeof settings->tenant, "%s", share->name);
     if (!settings->log)
         settings->log = LOG_LEVEL_DENIALS;
+    if (!settings->limits.value[SETTING_COUNT_OVERHEAD])
+        settings->limits.value[SETTING_COUNT_OVERHEAD] = TOGGLE_ON;
     int error = settings_write_file(settings, file_of(offer, share->name, ".conf"), 0644, &problem);
     if (error)
         diag("%s", problem.text);

@@ -60,7 +60,7 @@ static int read_option(struct options *options, const char *word, struct problem
     else
         return problem_set(problem, -EINVAL,
                            "plugstack.conf: cannot read '%s'; the options are "
-                           "shards=N, folder=PATH, device=soft and limits such as count-overhead",
+                           "shards=N, folder=PATH, device=soft and limits such as rate=N",
                            word);
     return 0;
 }
@@ -68,6 +68,7 @@ static int read_option(struct options *options, const char *word, struct problem
 static int read_options(struct options *options, int count, char **words, struct problem *problem)
 {
     *options = (struct options){.folder = "/run/kerf/slurm", .settings.log = LOG_LEVEL_DENIALS};
+    options->settings.limits.value[SETTING_COUNT_OVERHEAD] = TOGGLE_ON;
     int error = 0;
     for (int i = 0; i < count && !error; i++)
         error = read_option(options, words[i], problem);

@@ -1,10 +1,11 @@
-# Apart from the rest, so that its test and its fuzzer can link it.
+# Apart from the rest, so that their tests and their fuzzers can link them.
 kerf_library(hook_footprint SOURCES footprint.c LIBS image ptx)
+kerf_library(hook_loans SOURCES loans.c LIBS ledger)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/footprint\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(footprint|loans)\\.c$")
 add_library(cuda_hook SHARED ${sources})
-kerf_uses(cuda_hook hook_footprint compute)
+kerf_uses(cuda_hook hook_footprint hook_loans compute)
 kerf_names_symbols(cuda_hook)
 target_compile_options(cuda_hook PRIVATE -fno-plt -fno-tree-slp-vectorize
   -include ${PROJECT_SOURCE_DIR}/src/base/old_glibc.h)

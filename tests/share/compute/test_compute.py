@@ -22,8 +22,12 @@ def bins(process):
     return [100 * float(line) for line in output.split()]
 
 
+def mean(series):
+    return sum(series) / len(series)
+
+
 def share(*processes):
-    return sum(sum(each) / len(each) for each in map(bins, processes))
+    return sum(mean(each) for each in map(bins, processes))
 
 
 def activity_file(machine):
@@ -58,6 +62,49 @@ def test_every_kind_of_work_gets_the_same_share(machine):
     assert all(10 < value < 36 for value in shares.values()), shares
 
 
+def test_memsets_are_device_time(machine):
+    assert 10 < share(machine.workload(["--compute=30"], fill=1, batch=5, **soon())) < 36
+
+
+def test_a_long_launch_cannot_hide_among_brief_ones(machine):
+    work = {"kernel_us": 5, "other_us": 1500, "other_every": 100, "batch": 100}
+    assert 5 < share(machine.workload(["--compute=30"], **work, **soon())) < 38
+
+
+def test_brief_launches_share_their_events(machine):
+    program = machine.workload(["--compute=70"], kernel_us=5, batch=1000, calls=1, ms=2 * MS)
+    # Measured one by one, a launch would need 4 calls.
+    assert bins(program)[0] / 100 < 0.3
+
+
+@pytest.mark.parametrize(
+    ("ranks", "tenants", "late_ms"), [(2, 1, 0), (4, 1, 0), (2, 2, 0), (2, 2, 100)]
+)
+def test_ranks_that_spin_for_each_other_keep_their_pace(machine, ranks, tenants, late_ms):
+    when = soon() | {"ms": 2 * MS, "ranks": ranks}
+    programs = [
+        machine.workload(
+            ["--compute=30", f"--tenant=job{rank % tenants}"],
+            rank=rank,
+            device=rank,
+            late_ms=rank * late_ms,
+            **when,
+        )
+        for rank in range(ranks)
+    ]
+    # A debt that feeds on itself leaves less than 1, and ever less.
+    for series in map(bins, programs):
+        assert 6 < mean(series[len(series) // 2 :]) and mean(series) < 34
+
+
+def test_short_jobs_of_one_tenant_do_not_get_a_new_burst_each(machine):
+    flags, start = ["--compute=10", "--tenant=team"], time.monotonic()
+    busy_ms = sum(
+        sum(bins(machine.workload(flags, kernel_us=10_000, ms=50))) / 2 for _ in range(20)
+    )
+    assert 0 < busy_ms < 60 + 0.14 * 1000 * (time.monotonic() - start)
+
+
 def test_limits_differ_by_device_and_an_inner_run_cannot_raise_them(machine):
     inner = ["--compute", "0=20,1=60", "--", *machine.under(["--compute", "90"])[:-1]]
     first, second = (machine.workload(inner, **MEDIUM, **soon(), device=n) for n in (0, 1))
@@ -80,6 +127,15 @@ def test_busy_tenants_divide_by_weight_and_one_alone_is_not_held_back(machine):
     together, alone = light_bins[: len(heavy_bins)], light_bins[len(heavy_bins) :]
     assert 1.7 < sum(heavy_bins) / sum(together) < 5
     assert sum(alone) > 1.7 * sum(together)
+
+
+def test_tenants_of_different_users_divide_by_weight_too(machine):
+    when = soon() | {"ms": 2 * MS}
+    machine.variables["KERF_ACTIVITY_DIR"] = machine.folder
+    light = machine.workload(["--weight=1"], **MEDIUM, **when)
+    machine.variables["KERF_STATE_DIR"] = machine.folder / "stranger"
+    heavy = machine.workload(["--weight=3"], **MEDIUM, **when)
+    assert 1.7 < share(heavy) / share(light) < 5
 
 
 def test_set_limits_a_running_program_and_top_shows_it(machine):
@@ -126,3 +182,20 @@ def test_a_wrong_activity_file_neither_lifts_the_limit_nor_stops_the_program(mac
         time.sleep(0.005)
     os.close(file)
     assert 0 < share(program) < 36
+
+
+def claim_many_turns(file):
+    now = time.monotonic_ns()
+    records = [struct.pack("<IHHQQQQ", 0x6B610001, 3, 1, n, now, 0, 10**9) for n in range(1, 50)]
+    os.pwrite(file, b"".join(records), 8 + 100 * len(records[0]))
+
+
+@pytest.mark.parametrize("claim", [running_for_ever, claim_many_turns])
+def test_false_claims_cost_no_more_than_a_busy_neighbour(machine, claim):
+    program = machine.workload(["--weight=1"], **MEDIUM, ms=2 * MS)
+    file = os.open(activity_file(machine), os.O_RDWR)
+    while program.poll() is None:
+        claim(file)
+        time.sleep(0.005)
+    os.close(file)
+    assert share(program) > 35

@@ -26,13 +26,15 @@ function(hook_quota_test name driver)
 endfunction()
 
 hook_quota_test(allocators lib/kerf/soft STRICT)
+hook_quota_test(captures lib/kerf/soft THREADED STRICT ENV KERF_COMPUTE=90)
 hook_quota_test(growth lib/kerf/soft STRICT)
 hook_quota_test(pools lib/kerf/soft STRICT)
 hook_quota_test(threads lib/kerf/soft THREADED STRICT)
 hook_quota_test(forks testlib/null PLAIN)
 
 kerf_test(hook_footprints SOURCES footprint.c LIBS hook_footprint)
-add_dependencies(hook_tests hook_footprints)
+kerf_test(hook_marks SOURCES loans.c LIBS hook_loans)
+add_dependencies(hook_tests hook_footprints hook_marks)
 foreach(kind ptx cubin fatbin)
   kerf_cuda_image(hook_variables.${kind} SOURCE variables.cu FLAGS -${kind} -arch=sm_80
     GROUP hook_tests)
