@@ -59,6 +59,17 @@ void run_open(struct run *run, struct meter_span *span, unsigned launches)
     run->runs->taken |= bit_of(run);
 }
 
+/* In the thread's own mode, the question would spoil a capture in any other stream. */
+static bool is_idle(const struct governor_driver *driver, CUstream stream)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver->thread_exchange_stream_capture_mode(&mode);
+    CUresult result = driver->stream_query(stream);
+    if (mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+        driver->thread_exchange_stream_capture_mode(&mode);
+    return result == CUDA_SUCCESS;
+}
+
 /*
  * The program may have waited for the stream, and expect to find it idle. So an idle one gets no
  * event, and where it falls idle just then, cuStreamQuery is given time to see the event pass.
@@ -71,7 +82,7 @@ static enum span_outcome end_late(struct run *run)
     if (driver->ctx_push_current(context))
         return SPAN_UNTIMED;
     enum span_outcome outcome = SPAN_DRAINED;
-    if (driver->stream_query(span->stream) != CUDA_SUCCESS) {
+    if (!is_idle(driver, span->stream)) {
         atomic_raise(&run->runs->pending_until, clock_now_ns() + 4 * PENDING_NS);
         outcome = meter_mark_end(span) ? SPAN_TIMED : SPAN_UNTIMED;
         run->runs->pending_until = clock_now_ns() + PENDING_NS;

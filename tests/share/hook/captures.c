@@ -48,6 +48,33 @@ static void a_capture_survives_measuring_trimming_and_refusals(void **state)
     assert_ok(cuModuleUnload(module));
 }
 
+/* The wait that joins it ends its run, in the thread whose capture is open. */
+static void a_stream_that_has_just_worked_can_join_a_capture(void **state)
+{
+    CUmodule module;
+    CUstream origin, side;
+    CUevent event;
+    CUfunction idle = load_idle(&module);
+    assert_ok(cuStreamCreate(&origin, CU_STREAM_NON_BLOCKING));
+    assert_ok(cuStreamCreate(&side, CU_STREAM_NON_BLOCKING));
+    assert_ok(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    for (int round = 0; round < 30; round++) {
+        CUgraph graph;
+        launch_many(idle, side);
+        assert_ok(cuStreamBeginCapture(origin, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        assert_ok(cuEventRecord(event, origin));
+        assert_ok(cuStreamWaitEvent(side, event, 0));
+        assert_ok(cuEventRecord(event, side));
+        assert_ok(cuStreamWaitEvent(origin, event, 0));
+        assert_ok(cuStreamEndCapture(origin, &graph));
+        assert_ok(cuGraphDestroy(graph));
+    }
+    assert_ok(cuEventDestroy(event));
+    assert_ok(cuStreamDestroy(origin));
+    assert_ok(cuStreamDestroy(side));
+    assert_ok(cuModuleUnload(module));
+}
+
 static void work_goes_on_after_a_green_context_has_ended(void **state)
 {
     CUmodule module;
@@ -74,6 +101,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         QUOTA_TEST(a_capture_survives_measuring_trimming_and_refusals),
+        QUOTA_TEST(a_stream_that_has_just_worked_can_join_a_capture),
         QUOTA_TEST(work_goes_on_after_a_green_context_has_ended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
