@@ -78,6 +78,9 @@ static struct governor_ticket begin(struct lane *lane, const struct governor_lau
     struct bill bill;
     lane_admit(lane, launch->key, ticket.run, &bill);
     ticket.span = governor->stopping ? NULL : meter_begin(meter, launch, &bill, ticket.run);
+    /* Only the monitor may ever close the run, and so give up the turn. */
+    if (ticket.run)
+        monitor_attend(lane, clock_now_ns());
     return ticket;
 }
 

@@ -166,6 +166,29 @@ static void no_event_follows_an_interruption(void **state)
     assert_int_equal(late_records, 0);
 }
 
+/* How long the monitor means to sleep from now. */
+static uint64_t time_to_next_look(struct lane *lane)
+{
+    pthread_mutex_lock(&lane->lock);
+    uint64_t ns = lane->next_look - min_u64(lane->next_look, clock_now_ns());
+    pthread_mutex_unlock(&lane->lock);
+    return ns;
+}
+
+/* Until the monitor has closed the run, the process keeps its turn on an idle device. */
+static void a_run_that_opens_wakes_an_idle_monitor(void **state)
+{
+    struct tenant_device *device = join();
+    struct lane *lane = lane_of(governor, device);
+    launch_many(STREAM(1));
+    for (int round = 0; round < 3; round++) {
+        while (time_to_next_look(lane) < 30 * NS_PER_MS)
+            clock_sleep_until(clock_now_ns() + NS_PER_MS);
+        launch_on(device, STREAM(1), 1, true);
+        assert_true(time_to_next_look(lane) < 10 * NS_PER_MS || !lane->governor->runs.taken);
+    }
+}
+
 static void *launch_into_a_full_queue(void *device)
 {
     launch_on(device, STREAM(0), 77, true);
@@ -201,6 +224,7 @@ int main(void)
         cmocka_unit_test(threads_share_runs_while_their_context_is_paused),
         cmocka_unit_test(brief_launches_share_their_events),
         cmocka_unit_test(no_event_follows_an_interruption),
+        cmocka_unit_test(a_run_that_opens_wakes_an_idle_monitor),
         cmocka_unit_test(a_blocked_event_holds_up_neither_another_device_nor_another_stream),
         cmocka_unit_test(a_kernel_that_waits_for_a_later_launch_gets_it),
     };
