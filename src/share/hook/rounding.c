@@ -34,9 +34,11 @@ static bool change_by(const struct record *record, int sign, uint64_t block_byte
     return change(record->device, sign * bytes, sign * ((int64_t)block_bytes - bytes));
 }
 
+/* Another device may be given a block's address before the free that emptied it is recorded. */
 static uint64_t block_key(const struct record *record)
 {
-    return record->driver_address | (DRIVER_BLOCK - 1);
+    return (record->driver_address | (DRIVER_BLOCK - 1)) -
+           (uint64_t)(record->device - hook.devices);
 }
 
 /* The map holds the number of each block's users. */

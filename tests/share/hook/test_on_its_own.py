@@ -244,3 +244,10 @@ def test_a_system_wide_preload_is_harmless_to_other_programs(system_wide, limit,
     result = system_wide[1]("sh", "-c", script, env=env)
     assert (result.stdout, result.stderr) == (run("sh", "-c", script, env=env).stdout, "")
     assert "libvgpu.so" in system_wide[1]("cat", "/proc/self/maps").stdout
+
+
+def test_each_device_gets_back_the_block_that_it_paid_for():
+    # This driver gives both devices addresses in one block, as any may when threads race.
+    both = "device:0 alloc:1024 device:1 alloc:1024 free:0 free:1"
+    results, _ = act(f"{both} device:0 alloc:{MIB + 1} room", KERF_MEMORY="128M")
+    assert results == [0] * 8 + [127 * MIB - 1]
