@@ -153,9 +153,16 @@ void governor_interrupt(struct governor *governor, CUstream stream)
     runs_interrupt(&governor->runs, NULL, NULL, stream);
 }
 
-bool governor_may_be_pending(const struct governor *governor)
+/* Events that are added meanwhile cannot be why the first answer was no, and may never stop. */
+CUresult governor_query(const struct governor *governor, CUresult (*query)(CUstream),
+                        CUstream stream)
 {
-    return clock_now_ns() < governor->runs.pending_until;
+    uint64_t asked_at = clock_now_ns();
+    CUresult result = query(stream);
+    for (uint64_t until = governor->runs.pending_until;
+         result == CUDA_ERROR_NOT_READY && asked_at < until; result = query(stream))
+        asked_at = clock_now_ns();
+    return result;
 }
 
 static void pause_lane(struct lane *lane, const struct governor_ending *ending)

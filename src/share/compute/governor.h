@@ -58,8 +58,9 @@ void governor_submit(struct meter_span *span, bool launched);
  */
 void governor_interrupt(struct governor *governor, CUstream stream);
 
-/* Whether a stream that seems busy may only be waiting for an event that has just been added. */
-bool governor_may_be_pending(const struct governor *governor);
+/* The program's cuStreamQuery. A stream gets a moment to pass an event that has just been added. */
+CUresult governor_query(const struct governor *governor, CUresult (*query)(CUstream),
+                        CUstream stream);
 
 /* A call that may end contexts. `covers` runs under a lock, and must not call the driver. */
 struct governor_ending {

@@ -37,7 +37,7 @@ struct run {
 struct runs {
     struct run sets[RUN_SETS][RUN_WAYS];
     _Atomic uint64_t taken;         /* a bit for each that is not free */
-    _Atomic uint64_t pending_until; /* see governor_may_be_pending */
+    _Atomic uint64_t pending_until; /* see governor_query */
 };
 
 /* Each context has a legacy stream of its own. No other thread can reach a per-thread stream. */

@@ -106,11 +106,5 @@ WRAP_BOTH(cuStreamDestroy, _v2, (CUstream stream), (stream))
 
 WRAP_BOTH_UNLESS(!work_is_watched(), cuStreamQuery, _ptsz, (CUstream stream), (stream))
 {
-    for (;;) {
-        bool may_be_ours = hook.governor && governor_may_be_pending(hook.governor);
-        CUresult result = next(stream);
-        if (result != CUDA_ERROR_NOT_READY || !hook.governor ||
-            !(may_be_ours || governor_may_be_pending(hook.governor)))
-            return result;
-    }
+    return hook.governor ? governor_query(hook.governor, next, stream) : next(stream);
 }

@@ -189,6 +189,23 @@ static void a_run_that_opens_wakes_an_idle_monitor(void **state)
     }
 }
 
+static int queries;
+
+/* As if another thread went on ending runs. */
+static CUresult query_amid_new_events(CUstream stream)
+{
+    governor->runs.pending_until = clock_now_ns() + 100 * NS_PER_MS;
+    clock_sleep_until(clock_now_ns() + 10 * NS_PER_MS);
+    return ++queries < 50 ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+static void a_query_does_not_wait_for_a_busy_stream(void **state)
+{
+    assert_int_equal(governor_query(governor, query_amid_new_events, STREAM(1)),
+                     CUDA_ERROR_NOT_READY);
+    assert_true(queries > 1);
+}
+
 static void *launch_into_a_full_queue(void *device)
 {
     launch_on(device, STREAM(0), 77, true);
@@ -225,6 +242,7 @@ int main(void)
         cmocka_unit_test(brief_launches_share_their_events),
         cmocka_unit_test(no_event_follows_an_interruption),
         cmocka_unit_test(a_run_that_opens_wakes_an_idle_monitor),
+        cmocka_unit_test(a_query_does_not_wait_for_a_busy_stream),
         cmocka_unit_test(a_blocked_event_holds_up_neither_another_device_nor_another_stream),
         cmocka_unit_test(a_kernel_that_waits_for_a_later_launch_gets_it),
     };
