@@ -2,6 +2,9 @@
  * A deeply bound library looks its imports up among the dependencies of what was opened, breadth
  * first. So what is opened is a *parent*: a library made on the spot, with no code, that needs the
  * program's library and then the hook.
+ *
+ * All that is loaded into a namespace looks its imports up among the dependencies of the first
+ * library there. So that is a parent too, which needs the hook first, as if it were preloaded.
  */
 #include "share/hook/apart.h"
 
@@ -92,14 +95,18 @@ static const char *add_text(struct parent *parent, Elf64_Sxword tag, const char 
 }
 
 /* The name that the parent gives the program's library, or NULL. */
-static const char *fill_parent(struct parent *parent, const char *name, const void *caller)
+static const char *fill_parent(struct parent *parent, const char *name, const void *caller,
+                               bool starts_namespace)
 {
     char origin[PATH_MAX];
     loader_origin_of(caller, origin);
     start_parent(parent);
+    const char *hook_path = loader_path_of(&__ehdr_start);
+    if (starts_namespace)
+        add_text(parent, DT_NEEDED, hook_path, "");
     const char *needed = add_text(parent, DT_NEEDED, name, origin);
-    bool fits = needed && add_text(parent, DT_NEEDED, loader_path_of(&__ehdr_start), "");
-    if (fits && layer_address())
+    bool fits = needed && (starts_namespace || add_text(parent, DT_NEEDED, hook_path, ""));
+    if (fits && !starts_namespace && layer_address())
         fits = add_text(parent, DT_NEEDED, loader_path_of(layer_address()), "");
     static const Elf64_Sxword paths[] = {DT_RPATH, DT_RUNPATH};
     for (size_t i = 0; fits && i < ARRAY_SIZE(paths); i++) {
@@ -118,17 +125,39 @@ static int store(const struct parent *parent)
     return -1;
 }
 
+/* A parent's file. */
+struct stored {
+    struct parent *parent; /* to be freed */
+    const char *needed;
+    int file;
+    char path[32];
+};
+
+/* False after a message. The path then names no file, so that dlerror has a reason too. */
+static bool make_parent(struct stored *stored, const char *name, const void *caller,
+                        bool starts_namespace)
+{
+    struct parent *parent = stored->parent = calloc(1, sizeof *parent);
+    stored->needed = parent ? fill_parent(parent, name, caller, starts_namespace) : NULL;
+    stored->file = stored->needed ? store(parent) : -1;
+    if (stored->file < 0)
+        diag("cannot load %s with %s so that the limits hold: %s", name,
+             starts_namespace ? "dlmopen" : "RTLD_DEEPBIND",
+             strerror(parent && !stored->needed ? ENAMETOOLONG : errno));
+    snprintf(stored->path, sizeof stored->path, "/proc/self/fd/%d", stored->file);
+    return stored->file >= 0;
+}
+
 /*
  * Once all imports are bound the parent can go, so that the library can be unloaded as usual. Where
  * some can only be bound lazily, it stays, and so does the descriptor that is its name.
  */
-static void *open_through(__typeof__(dlopen) *open, int file, const char *needed, int flags)
+static void *open_through(__typeof__(dlopen) *open, const struct stored *stored, int flags)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    const char *path = stored->path;
     void *parent = open(path, RTLD_NOW | RTLD_DEEPBIND);
     bool stays = !parent && flags & RTLD_LAZY && (parent = open(path, RTLD_LAZY | RTLD_DEEPBIND));
-    void *library = parent ? open(needed, flags | RTLD_NOLOAD) : NULL;
+    void *library = parent ? open(stored->needed, flags | RTLD_NOLOAD) : NULL;
     if (parent && !stays)
         dlclose(parent);
     /* The loader puts an unload off while it is in the middle of another call. */
@@ -136,34 +165,58 @@ static void *open_through(__typeof__(dlopen) *open, int file, const char *needed
     if (left)
         dlclose(left);
     if (!stays && !left)
-        close(file);
+        close(stored->file);
     return library;
 }
 
 void *apart_open_deeply(__typeof__(dlopen) *open, const char *name, int flags, const void *caller)
 {
     int saved = errno;
-    struct parent *parent = calloc(1, sizeof *parent);
-    const char *needed = parent ? fill_parent(parent, name, caller) : NULL;
-    int file = needed ? store(parent) : -1;
-    void *library = NULL;
-    if (file >= 0) {
-        library = open_through(open, file, needed, flags);
-    } else {
-        diag("cannot load %s with RTLD_DEEPBIND so that the limits hold: %s", name,
-             strerror(parent && !needed ? ENAMETOOLONG : errno));
-        /* The program will ask dlerror for a reason. */
-        open("/proc/self/fd/kerf-deep-binding", RTLD_NOW);
-    }
-    free(parent);
+    struct stored stored;
+    void *library = make_parent(&stored, name, caller, false) ? open_through(open, &stored, flags)
+                                                              : open(stored.path, RTLD_NOW);
+    free(stored.parent);
     errno = saved;
     return library;
 }
 
-/* The first library in a namespace is searched first by all that follow, as if it were preloaded.
- */
-bool apart_make_namespace(__typeof__(dlmopen) *open, Lmid_t *space)
+/* The parent stays for good, and so does the descriptor that is its name. */
+void *apart_open_anew(__typeof__(dlmopen) *open, const char *name, int flags, const void *caller)
 {
-    void *copy = open(LM_ID_NEWLM, loader_path_of(&__ehdr_start), RTLD_NOW);
-    return copy && !dlinfo(copy, RTLD_DI_LMID, space);
+    int saved = errno;
+    struct stored stored;
+    Lmid_t space;
+    bool is_made = make_parent(&stored, name, caller, true);
+    void *parent = open(LM_ID_NEWLM, stored.path, flags), *library = NULL;
+    if (parent && !dlinfo(parent, RTLD_DI_LMID, &space))
+        library = open(space, stored.needed, flags | RTLD_NOLOAD);
+    if (is_made && !parent)
+        close(stored.file);
+    free(stored.parent);
+    errno = saved;
+    return library;
+}
+
+/* The loader's own handle for an object is its link map. */
+static bool is_in_our_namespace(Lmid_t space)
+{
+    Dl_info info;
+    void *own = NULL;
+    Lmid_t ours;
+    return !dladdr1(&__ehdr_start, &info, &own, RTLD_DL_LINKMAP) ||
+           dlinfo(own, RTLD_DI_LMID, &ours) || ours == space;
+}
+
+void *apart_find(void *handle, const char *symbol)
+{
+    Lmid_t space;
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || dlinfo(handle, RTLD_DI_LMID, &space) ||
+        is_in_our_namespace(space))
+        return NULL;
+    void *copy = dlmopen(space, loader_path_of(&__ehdr_start), RTLD_LAZY | RTLD_NOLOAD);
+    __typeof__(dlsym) *its_dlsym = copy ? loader_find(copy, "dlsym", NULL) : NULL;
+    void *address = its_dlsym ? its_dlsym(handle, symbol) : NULL;
+    if (copy)
+        dlclose(copy);
+    return address;
 }

@@ -15,8 +15,11 @@
  */
 void *apart_open_deeply(__typeof__(dlopen) *open, const char *name, int flags, const void *caller);
 
-/* Makes a namespace that starts with a copy of the hook. False on a failure, which is in dlerror.
+/* The same for LM_ID_NEWLM, with a copy of the hook before the library. Neither is ever unloaded.
  */
-bool apart_make_namespace(__typeof__(dlmopen) *open, Lmid_t *space);
+void *apart_open_anew(__typeof__(dlmopen) *open, const char *name, int flags, const void *caller);
+
+/* For a handle from another namespace, what the hook's copy there answers to dlsym; or NULL. */
+void *apart_find(void *handle, const char *symbol);
 
 #endif

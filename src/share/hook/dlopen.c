@@ -36,13 +36,6 @@ EXPORT void *dlopen(const char *name, int flags)
     return next_dlopen()(name, flags);
 }
 
-/* Not inline, since a variable whose address is taken would keep dlmopen from its tail call. */
-static __attribute__((noinline)) Lmid_t new_namespace(__typeof__(dlmopen) *next)
-{
-    Lmid_t space;
-    return apart_make_namespace(next, &space) ? space : LM_ID_NEWLM;
-}
-
 /* In a namespace with nothing else but the C library, deep binding would only pass the hook. */
 EXPORT void *dlmopen(Lmid_t space, const char *name, int flags)
 {
@@ -52,7 +45,8 @@ EXPORT void *dlmopen(Lmid_t space, const char *name, int flags)
         return apart_open_deeply(next_dlopen(), name, flags, __builtin_return_address(0));
     if (space == LM_ID_BASE || !name || !loader_hook_is_first())
         return next(space, name, flags);
-    if (space == LM_ID_NEWLM && (space = new_namespace(next)) == LM_ID_NEWLM)
-        return NULL;
-    return next(space, name, flags & ~RTLD_DEEPBIND);
+    flags &= ~RTLD_DEEPBIND;
+    if (space == LM_ID_NEWLM && *name && !(flags & RTLD_NOLOAD))
+        return apart_open_anew(next, name, flags, __builtin_return_address(0));
+    return next(space, name, flags);
 }

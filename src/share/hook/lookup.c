@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 
 #include "base/diag.h"
+#include "share/hook/apart.h"
 #include "share/hook/loader.h"
 #include "share/hook/runtime.h"
 #include "share/hook/wrap.h"
@@ -100,8 +101,10 @@ struct lookup_answer lookup_symbol(void *handle, const char *symbol, const void 
 {
     int saved = errno;
     const struct wrapped *entry = entry_named(symbol);
-    struct lookup_answer answer =
-        entry ? lookup_entry(handle, entry, caller) : lookup_other(handle, symbol, caller);
+    void *apart = entry || runtime_index(symbol) >= 0 ? apart_find(handle, symbol) : NULL;
+    struct lookup_answer answer = apart   ? found(apart)
+                                  : entry ? lookup_entry(handle, entry, caller)
+                                          : lookup_other(handle, symbol, caller);
     errno = saved;
     return answer;
 }

@@ -117,6 +117,24 @@ static void by_namespace(char **libraries)
     run_plugin(dlmopen(LM_ID_NEWLM, libraries[0], RTLD_LAZY));
 }
 
+/* Loads that fail come first, more of them than there are namespaces. */
+static void by_namespace_handle(char **libraries)
+{
+    for (int round = 0; round < 20; round++)
+        if (dlmopen(LM_ID_NEWLM, "libnone.so", RTLD_LAZY) || !strstr(dlerror(), "libnone.so"))
+            exit(2);
+    void *library = dlmopen(LM_ID_NEWLM, libraries[0], RTLD_LAZY);
+    try_allocator(dlsym(library, libraries[1]));
+}
+
+/* The second library finds its imports through the first. */
+static void by_joining_a_namespace(char **libraries)
+{
+    Lmid_t space;
+    if (!dlinfo(dlmopen(LM_ID_NEWLM, libraries[0], RTLD_NOW), RTLD_DI_LMID, &space))
+        run_plugin(dlmopen(space, libraries[1], RTLD_NOW));
+}
+
 static void launch_until_denied(char **libraries)
 {
     __typeof__(cuLaunchKernelEx) *launch =
@@ -161,6 +179,8 @@ static const struct {
     {"plugins", by_plugins},
     {"deep", by_deep_binding},
     {"namespace", by_namespace},
+    {"namespace-handle", by_namespace_handle},
+    {"namespace-join", by_joining_a_namespace},
     {"launch", launch_until_denied},
     {"probe", probe},
 };

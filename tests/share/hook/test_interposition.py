@@ -83,6 +83,22 @@ def test_a_library_that_is_loaded_apart_is_limited_from_its_constructor_on(way, 
 
 
 @plain_only
+@pytest.mark.parametrize(
+    ("library", "symbol", "driver"),
+    [("libcuda.so.1", "cuMemAlloc_v2", NULL), (RUNTIME / "libcudart.so.13", "cudaMalloc", SOFT)],
+    ids=["driver", "runtime"],
+)
+def test_a_function_that_is_taken_out_of_another_namespace_is_limited(library, symbol, driver):
+    assert seek("namespace-handle", library, symbol, driver=driver).stdout == "0 2\n"
+
+
+@plain_only
+def test_the_first_library_in_a_namespace_serves_the_imports_of_later_ones():
+    plugin = LIBRARIES / "libhook_unlinked_plugin.so"
+    assert seek("namespace-join", "libcuda.so.1", plugin).stdout == "2 2\n"
+
+
+@plain_only
 def test_dlopen_searches_its_callers_run_path():
     assert seek("plugins", LIBRARIES / "libhook_opener.so").stdout == "1 1\n" * 2
 
