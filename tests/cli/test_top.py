@@ -48,6 +48,15 @@ def test_json_has_use_limits_denials_and_processes(machine, actor):
     assert tenant["settings"]["on-limit"] == "deny"
 
 
+def test_what_the_device_refuses_is_a_denial_and_no_peak(machine):
+    flags = ["--tenant", "full", "--memory", "1G", "--device", "soft"]
+    soft = {"KERF_SOFT_MEMORY": "128M", "KERF_SOFT_STATE": "private"}
+    actor = machine.actor(flags, f"device:0 alloc:{2 * MIB} alloc:{600 * MIB} hold", env=soft)
+    assert actor.results() == [0, 0, 2]
+    memory = machine.tenants()["full"]["devices"][0]["memory"]
+    assert (memory["peak"], memory["denials"]) == (2 * MIB, 1)
+
+
 def test_text_has_a_bar_that_ends_at_the_limit(machine, actor):
     text = machine.kerf("top", "--once", env={"LC_ALL": "C"}).stdout
     [line] = [line for line in text.splitlines() if line.split()[0] == "memory"]

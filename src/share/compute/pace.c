@@ -196,7 +196,7 @@ static uint64_t record_use(struct tenant_device *device, unsigned level, struct 
 
 void pace_charge(struct pace *pace, struct bill *bill, struct usage usage)
 {
-    uint64_t used[TENANCY_DEPTH], length = min_u64(usage.until - usage.from, usage.most_ns);
+    uint64_t used[TENANCY_DEPTH] = {0}, length = min_u64(usage.until - usage.from, usage.most_ns);
     uint64_t over = length - min_u64(length, bill->usual_ns);
     bill->usual_ns -= length - over;
     bill->overrun.ns += over;

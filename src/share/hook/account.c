@@ -45,7 +45,8 @@ void account_conclude(const struct wrapped *entry, enum call_kind kind, struct d
 {
     if (LIKELY(!result))
         tenant_note_peak(device->budget);
-    if (UNLIKELY(result == CUDA_ERROR_OUT_OF_MEMORY)) {
+    /* A server's worker knows whether its quota or its device refused, and counts and says it. */
+    if (UNLIKELY(result == CUDA_ERROR_OUT_OF_MEMORY) && !hook.is_remote) {
         tenant_count_denial(device->budget);
         log_refusal(entry, kind, device, bytes, REFUSED_BY_DEVICE);
     } else if (UNLIKELY(hook.log_level == LOG_LEVEL_CALLS)) {

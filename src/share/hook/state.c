@@ -115,6 +115,7 @@ CUresult hook_start_slowly(void)
     pthread_mutex_lock(&hook.start_lock);
     if (!hook.governor) {
         hook.has_layer = layer_wraps("cuMemAlloc_v2");
+        hook.is_remote = calls.is_remote;
         hook.governor = governor_create(hook.tenant, &calls);
     }
     pthread_mutex_unlock(&hook.start_lock);

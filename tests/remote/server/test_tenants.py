@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from harness import KERF, run
+from conditions import plain_only
+from harness import BUILD, KERF, run
 from serving import Server, eventually
 
 from . import kerf_protocol as wire
@@ -107,3 +108,24 @@ def test_set_with_keys_refuses_what_it_cannot_do_whole(tmp_path):
     assert "memroy" in kerf_set(tmp_path, "alice", "--rate", "1", status=125).stderr
     assert limits.read_text() == "memroy = 1G\n"
     assert sorted(os.listdir(tmp_path)) == ["alice.key", "alice.limits"]
+
+
+def run_as_client(server, *command):
+    return run(KERF, "run", "--device", server.unix, "--", *command, env=server.env)
+
+
+@pytest.mark.parametrize(("quota", "is_full"), [("64M", False), ("1G", True)])
+def test_a_refusal_says_whether_the_quota_or_the_device_is_full(quota, is_full):
+    with Server("--memory", quota, env={"KERF_SOFT_MEMORY": "128M"}) as server:
+        steps = ["device:0", f"alloc:{600 * MIB}"]
+        said = run_as_client(server, BUILD / "testbin/hook_actor", *steps).stderr
+    assert said.count("DENIED") == 1
+    assert ("the device is full" in said) == is_full
+
+
+@plain_only  # a sanitizer's kernels are too slow to keep a device busy
+def test_a_client_takes_no_turns_against_its_own_worker():
+    with Server("--compute", "50") as server:
+        shares = run_as_client(server, BUILD / "testbin/limit_workload", "ms=2000").stdout.split()
+    # With turns it got a twentieth of its share.
+    assert 10 < 100 * sum(map(float, shares)) / len(shares) < 56

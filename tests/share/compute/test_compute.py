@@ -94,7 +94,7 @@ def test_ranks_that_spin_for_each_other_keep_their_pace(machine, ranks, tenants,
     ]
     # A debt that feeds on itself leaves less than 1, and ever less.
     for series in map(bins, programs):
-        assert 6 < mean(series[len(series) // 2 :]) and mean(series) < 34
+        assert mean(series[len(series) // 2 :]) > 6 and mean(series) < 34
 
 
 def test_short_jobs_of_one_tenant_do_not_get_a_new_burst_each(machine):
