@@ -111,7 +111,7 @@ def test_kernel_filters():
 def test_a_damaged_suppression_is_named_and_the_rest_hold(tmp_path):
     path = tmp_path / "known.supp"
     path.write_bytes(
-        b'\xef\xbb\xbfkerf-suppressions 1\rkind=overflow\r\n'
+        b"\xef\xbb\xbfkerf-suppressions 1\rkind=overflow\r\n"
         b'kernel="fill(int*, int)" # known\rfill\n'
     )
     result = check("--suppressions", path, HOST_FAULTS, "two_kernels", status=1)

@@ -23,6 +23,8 @@ struct governor_driver {
     int (*utilisation)(const uint8_t *uuid);
     /* The devices are a server's, whose worker takes the turns for this process. */
     bool is_remote;
+    /* A launch returns only once its kernel has ended, so its time cannot be told from loading. */
+    bool launches_block;
 };
 
 #endif

@@ -146,7 +146,7 @@ void meter_submit(struct meter_span *span, enum span_outcome outcome)
     struct meter_context *context = span->context;
     context->open--;
     if (outcome == SPAN_TIMED && !context->is_gone) {
-        if (!span->expected_ns && span->function)
+        if (!span->expected_ns && span->function && !span->meter->driver->launches_block)
             allow_for_loading(span);
         list_append(&context->running, &span->link);
         return;

@@ -9,6 +9,8 @@
 #include "base/macros.h"
 #include "share/hook/apart.h"
 #include "share/hook/loader.h"
+#include "share/hook/wrap.h"
+#include "share/tenant/tenant.h"
 
 static void *next_function(void *_Atomic *known, const char *symbol)
 {
@@ -43,7 +45,9 @@ EXPORT void *dlmopen(Lmid_t space, const char *name, int flags)
     __typeof__(dlmopen) *next = next_function(&known, "dlmopen");
     if (space == LM_ID_BASE && loads_deeply(name, flags))
         return apart_open_deeply(next_dlopen(), name, flags, __builtin_return_address(0));
-    if (space == LM_ID_BASE || !name || !loader_hook_is_first())
+    /* A namespace with the hook in it can never end, so only a limit or a layer is worth one. */
+    if (space == LM_ID_BASE || !name || !loader_hook_is_first() ||
+        !(layer_address() || tenant_may_be_limited()))
         return next(space, name, flags);
     flags &= ~RTLD_DEEPBIND;
     if (space == LM_ID_NEWLM && *name && !(flags & RTLD_NOLOAD))

@@ -1,6 +1,9 @@
 /* The hook's life in a process: loading, the first CUDA call, fork and exit. */
 #include "share/hook/state.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "base/diag.h"
 #include "cuda/extension.h"
 #include "share/hook/loans.h"
@@ -98,6 +101,7 @@ CUresult hook_start_slowly(void)
     /* Drivers before 12.8 have only the first version. */
     __typeof__(cuEventElapsedTime) *elapsed_time = driver_symbol("cuEventElapsedTime_v2");
     const struct driver_extension *extension = driver_symbol(EXTENSION_SYMBOL);
+    const char *blocking = environment_get(environ, "CUDA_LAUNCH_BLOCKING");
     const struct governor_driver calls = {
         .ctx_set_current = driver.cuCtxSetCurrent,
         .ctx_push_current = driver.cuCtxPushCurrent_v2,
@@ -111,6 +115,7 @@ CUresult hook_start_slowly(void)
         .thread_exchange_stream_capture_mode = driver.cuThreadExchangeStreamCaptureMode,
         .utilisation = utilisation,
         .is_remote = extension && extension->version >= 2 && extension->is_remote,
+        .launches_block = blocking && strtol(blocking, NULL, 10),
     };
     pthread_mutex_lock(&hook.start_lock);
     if (!hook.governor) {

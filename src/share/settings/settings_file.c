@@ -212,8 +212,8 @@ int settings_read_file(struct settings *settings, const char *path, struct probl
 {
     char *text;
     ssize_t length = settings_load_text(path, &text, problem);
-    int error =
-        length < 0 || !text ? (int)length : settings_read_text(settings, text, length, path, problem);
+    int error = length < 0 || !text ? (int)length
+                                    : settings_read_text(settings, text, length, path, problem);
     free(text);
     return error;
 }

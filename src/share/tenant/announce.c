@@ -62,6 +62,21 @@ struct tenant *tenant_announce(void)
     return tenant;
 }
 
+bool tenant_may_be_limited(void)
+{
+    int saved = errno;
+    struct problem problem;
+    struct tenancy *tenancy = malloc(sizeof *tenancy);
+    bool may = !tenancy || tenancy_resolve(tenancy, NULL, trusted_environment(), &problem) ||
+               limits_any(&tenancy->ceiling);
+    for (unsigned level = 0; !may && level < tenancy->depth; level++)
+        may = limits_any(&tenancy->levels[level].limits) ||
+              !tenancy_made_up(tenancy->levels[level].tenant);
+    free(tenancy);
+    errno = saved;
+    return may;
+}
+
 int tenant_read_settings(struct tenant *tenant, struct problem *problem)
 {
     char *const *environment = trusted_environment();

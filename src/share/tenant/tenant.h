@@ -17,6 +17,8 @@ struct tenant_device;
  * children share it. Says nothing: tenant_join reports what is wrong. NULL without memory.
  */
 struct tenant *tenant_announce(void);
+/* Whether the settings now give this process a limit, or a tenant's name that others may limit. */
+bool tenant_may_be_limited(void);
 
 /*
  * Opens the ledgers; cheap once it has succeeded. The calls below need that. With no limit set, the

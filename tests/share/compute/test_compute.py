@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from serving import eventually
+
 MS = 1200
 MEDIUM = {"kernel_us": 1000, "batch": 20}
 LONG = {"kernel_us": 20_000, "batch": 2}
@@ -148,6 +150,18 @@ def test_set_limits_a_running_program_and_top_shows_it(machine):
     assert compute["limit"] == 10
     assert 0 < compute["percent"] < 25
     assert compute["waited_seconds"] > 0
+
+
+def test_a_first_launch_that_blocks_is_not_taken_for_loading(machine):
+    machine.variables["CUDA_LAUNCH_BLOCKING"] = 1
+    program = machine.workload(["--tenant=team", "--compute=90"], kernel_us=500_000, pause_us=10**8)
+
+    def busy_seconds():
+        assert program.poll() is None
+        devices = machine.tenants().get("team", {}).get("devices", [])
+        return sum(device["compute"]["busy_seconds"] for device in devices)
+
+    assert eventually(lambda: busy_seconds() > 0.4)
 
 
 def test_nobody_waits_for_a_tenant_that_was_stopped_in_its_turn(machine):

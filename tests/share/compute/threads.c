@@ -83,8 +83,9 @@ static int utilisation(const uint8_t *uuid)
 static int start(void **state)
 {
     static const struct governor_driver driver = {
-        set_context, set_context, pop_context,  create_event,  destroy_event, record_event,
-        query_event, time_events, query_stream, exchange_mode, utilisation,   false};
+        set_context,  set_context, pop_context, create_event, destroy_event,
+        record_event, query_event, time_events, query_stream, exchange_mode,
+        utilisation,  false,       false};
     if (setenv("KERF_COMPUTE", "90", 1) || make_state(state))
         return -1;
     join();

@@ -135,6 +135,15 @@ static void by_joining_a_namespace(char **libraries)
         run_plugin(dlmopen(space, libraries[1], RTLD_NOW));
 }
 
+static void make_namespaces(char **libraries)
+{
+    int made = 0;
+    for (void *library; made < 30 && (library = dlmopen(LM_ID_NEWLM, libraries[0], RTLD_NOW));
+         made++)
+        dlclose(library);
+    printf("%d\n", made);
+}
+
 static void launch_until_denied(char **libraries)
 {
     __typeof__(cuLaunchKernelEx) *launch =
@@ -181,6 +190,7 @@ static const struct {
     {"namespace", by_namespace},
     {"namespace-handle", by_namespace_handle},
     {"namespace-join", by_joining_a_namespace},
+    {"namespaces", make_namespaces},
     {"launch", launch_until_denied},
     {"probe", probe},
 };

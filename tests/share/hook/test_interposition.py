@@ -99,6 +99,12 @@ def test_the_first_library_in_a_namespace_serves_the_imports_of_later_ones():
 
 
 @plain_only
+def test_without_a_limit_namespaces_end_as_they_do_without_the_hook():
+    words = [SEEKER, "namespaces", "libm.so.6"]
+    assert run(*words, env=hooked()).stdout == run(*words).stdout
+
+
+@plain_only
 def test_dlopen_searches_its_callers_run_path():
     assert seek("plugins", LIBRARIES / "libhook_opener.so").stdout == "1 1\n" * 2
 

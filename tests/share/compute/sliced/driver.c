@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "cuda/exports/driver.h"
 #include "share/compute/sliced/device.h"
 
@@ -138,7 +139,7 @@ static CUresult run(CUstream stream, uint64_t ns)
         capture.length_ns += ns;
     else
         sliced_run(current, stream_number(stream), ns, (struct sliced_meeting){0});
-    return CUDA_SUCCESS;
+    return ns > NS_PER_MS && getenv("CUDA_LAUNCH_BLOCKING") ? cuCtxSynchronize() : CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
