@@ -4,6 +4,7 @@
 
 #include "libs/blas/task.h"
 #include "remote/calls/layouts.h"
+#include "remote/worker/contexts.h"
 #include "remote/worker/cublas.h"
 
 /* Asking about a kernel can make the driver load it, so a large module is listed by name only. */
@@ -41,7 +42,7 @@ static uint32_t attribute_of(void *function, bool is_kernel, CUfunction_attribut
     return result ? 0 : value;
 }
 
-static CUresult read_layout(void *function, bool is_kernel, struct kernel **layout)
+static CUresult read_layout_here(void *function, bool is_kernel, struct kernel **layout)
 {
     struct kernel_parameter parameter;
     uint32_t count = 0;
@@ -59,6 +60,23 @@ static CUresult read_layout(void *function, bool is_kernel, struct kernel **layo
         kernel->arguments_size = max_u64(kernel->arguments_size, parameter.offset + parameter.size);
     }
     return CUDA_SUCCESS;
+}
+
+/* A driver tells a kernel's parameters only in a context, which the client's thread may lack. */
+static CUresult read_layout(void *function, bool is_kernel, struct kernel **layout)
+{
+    CUresult result = read_layout_here(function, is_kernel, layout);
+    if (result != CUDA_ERROR_INVALID_CONTEXT)
+        return result;
+    map_for_each (slot, &worker.objects.by_id) {
+        const struct object *context = slot->value;
+        if (!result || context->kind != KIND_CONTEXT || context->ending ||
+            driver.cuCtxPushCurrent_v2((CUcontext)context->value))
+            continue;
+        result = read_layout_here(function, is_kernel, layout);
+        driver.cuCtxPopCurrent_v2(&(CUcontext){0});
+    }
+    return result;
 }
 
 static CUresult describe(struct codec *out, void *function, bool is_kernel)
@@ -154,10 +172,14 @@ static const struct kernel *layout_of(struct codec *codec, CUfunction function)
     if (!object || object->value != (uint64_t)function)
         object = function_object(function);
     struct kernel *layout = NULL;
-    if (!object)
+    if (!object) {
         codec_fail(codec, CUDA_ERROR_INVALID_HANDLE);
-    else if (UNLIKELY(!object->data))
-        codec_fail(codec, read_layout(function, object->kind == KIND_KERNEL, &layout));
+    } else if (UNLIKELY(!object->data)) {
+        /* A request is decoded before its context is entered, on whichever thread has it. */
+        CUresult result = contexts_enter(job_of(codec));
+        codec_fail(codec,
+                   result ? result : read_layout(function, object->kind == KIND_KERNEL, &layout));
+    }
     if (layout)
         object->data = layout;
     return codec->result || !object ? NULL : object->data;

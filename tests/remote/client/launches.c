@@ -80,6 +80,40 @@ static void a_long_image_with_many_kernels_loads_and_lists_them(void **state)
     OK(cuLibraryUnload(library));
 }
 
+static void a_kernels_first_launch_runs_after_a_request_without_a_context(void **state)
+{
+    CUlibrary library;
+    CUdeviceptr numbers = device_numbers(1, 1);
+    OK(cuLibraryLoadData(&library, scenario_ptx, NULL, NULL, 0, NULL, NULL, 0));
+    OK(cuLibraryGetKernel((CUkernel *)&add, library, "add"));
+    /* The hook asks this at a first launch, which would bring the worker back to the context. */
+    OK(cuFuncGetAttribute(&(int){0}, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, add));
+    OK(cuCtxPopCurrent(&context));
+    OK(cuDeviceGraphMemTrim(0));
+    OK(cuCtxPushCurrent(context));
+    OK(launch_add(numbers, 1, 1, NULL));
+    assert_int_equal(first_number(numbers), 2);
+    OK(cuLibraryUnload(library));
+}
+
+static void a_thread_without_a_context_names_and_launches_a_kernel(void **state)
+{
+    CUlibrary library;
+    CUstream stream;
+    const char *name;
+    CUdeviceptr numbers = device_numbers(1, 1);
+    OK(cuStreamCreate(&stream, 0));
+    OK(cuCtxPopCurrent(&context));
+    OK(cuLibraryLoadData(&library, scenario_ptx, NULL, NULL, 0, NULL, NULL, 0));
+    OK(cuLibraryGetKernel((CUkernel *)&add, library, "add"));
+    OK(cuKernelGetName(&name, (CUkernel)add));
+    assert_string_equal(name, "add");
+    OK(launch_add(numbers, 1, 1, stream));
+    OK(cuCtxPushCurrent(context));
+    assert_int_equal(first_number(numbers), 2);
+    OK(cuLibraryUnload(library));
+}
+
 static void the_linker_gives_an_image_that_loads(void **state)
 {
     CUlinkState link;
@@ -132,5 +166,7 @@ SCENARIO_GROUP(launches, SCENARIO(the_oldest_calls_launch_with_what_was_set_befo
                SCENARIO(packed_arguments_and_attributes_are_carried_whole),
                SCENARIO(a_new_module_never_gets_the_parameters_of_an_unloaded_one),
                SCENARIO(a_long_image_with_many_kernels_loads_and_lists_them),
+               SCENARIO(a_kernels_first_launch_runs_after_a_request_without_a_context),
+               SCENARIO(a_thread_without_a_context_names_and_launches_a_kernel),
                SCENARIO(the_linker_gives_an_image_that_loads),
                SCENARIO(a_changed_attribute_is_not_answered_from_memory));
