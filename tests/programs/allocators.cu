@@ -64,6 +64,7 @@ static void ordinary_memory_can_be_registered()
     CHECK(cudaHostUnregister(items));
     void *allocated;
     CHECK(cudaMallocHost(&allocated, 64));
+    CHECK_FAILS(cudaHostRegister(allocated, 64, 0), cudaErrorInvalidValue);
     CHECK_FAILS(cudaHostUnregister(allocated), cudaErrorInvalidValue);
     CHECK(cudaFreeHost(allocated));
     free(items);

@@ -95,7 +95,7 @@ CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)
     client_lock();
     const struct object *other = objects_overlapping(&client.objects, start, bytesize);
     CUresult result;
-    if (other && memory_is_host(other))
+    if (other && other->type == MEMORY_REGISTERED)
         result = CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
     else if (other || space_is_claimed(start) || msync((char *)p - skew, bytesize + skew, MS_ASYNC))
         result = CUDA_ERROR_INVALID_VALUE;
