@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "cuda/extension.h"
+#include "share/hook/loader.h"
 #include "share/hook/nvml_calls.h"
 #include "share/hook/state.h"
 #include "share/hook/wrap.h"
@@ -45,6 +47,18 @@ static struct tenant_device *view_of(nvmlDevice_t device, nvmlReturn_t *result)
     return budget;
 }
 
+/* As view_of. A server's figures are already those of a tenant, and stand unless a quota is set
+ * here. */
+static struct tenant_device *figures_of(nvmlDevice_t device, nvmlReturn_t *result)
+{
+    struct tenant_device *budget = view_of(device, result);
+    if (!budget || tenant_memory_limit(budget) != UNLIMITED)
+        return budget;
+    const struct driver_extension *source =
+        loader_find(nvml_library.handle, EXTENSION_SYMBOL, NULL);
+    return source && source->is_remote ? NULL : budget;
+}
+
 static nvmlMemory_t tenants_memory(struct tenant_device *budget, uint64_t total, uint64_t available)
 {
     struct tenant_memory memory = tenant_memory(budget);
@@ -56,7 +70,7 @@ static nvmlMemory_t tenants_memory(struct tenant_device *budget, uint64_t total,
 WRAP_NVML(nvmlDeviceGetMemoryInfo, (nvmlDevice_t device, nvmlMemory_t *memory), (device, memory))
 {
     nvmlReturn_t result = next(device, memory);
-    struct tenant_device *budget = view_of(device, &result);
+    struct tenant_device *budget = figures_of(device, &result);
     if (budget)
         *memory = tenants_memory(budget, memory->total, memory->free);
     return result;
@@ -67,7 +81,7 @@ WRAP_NVML(nvmlDeviceGetMemoryInfo_v2, (nvmlDevice_t device, nvmlMemory_v2_t *mem
           (device, memory))
 {
     nvmlReturn_t result = next(device, memory);
-    struct tenant_device *budget = view_of(device, &result);
+    struct tenant_device *budget = figures_of(device, &result);
     if (budget) {
         nvmlMemory_t seen = tenants_memory(budget, memory->total, memory->free);
         uint64_t reserved = seen.total - min_u64(seen.total, seen.used + seen.free);
@@ -80,7 +94,7 @@ WRAP_NVML(nvmlDeviceGetUtilizationRates, (nvmlDevice_t device, nvmlUtilization_t
           (device, rates))
 {
     nvmlReturn_t result = next(device, rates);
-    struct tenant_device *budget = view_of(device, &result);
+    struct tenant_device *budget = figures_of(device, &result);
     if (budget) {
         rates->gpu = tenant_utilisation(budget);
         rates->memory = (unsigned)min_u64(rates->memory, rates->gpu);

@@ -1,5 +1,6 @@
 """The remote driver against a real server with the software device."""
 
+import json
 import os
 import re
 import signal
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from conditions import plain_only
-from harness import BUILD, KERF, REMOTE, SANITIZER, environment, run
+from harness import BUILD, KERF, REMOTE, ROOT, SANITIZER, environment, run
 from serving import Server
 
 SCENARIOS = BUILD / "testbin/client_scenarios"
@@ -145,6 +146,22 @@ def test_nvml_shows_each_server_with_the_tenants_share_of_memory(server):
     key = server.keygen("bob", "--memory", "128M")
     command = through(f"{server.tcp},{server.unix}", "--key", key)
     assert run(*command, sys.executable, "-c", script).stdout == "4 128 32 0\n"
+
+
+@plain_only
+def test_a_monitor_sees_the_memory_that_another_client_of_its_tenant_holds(server):
+    key = server.keygen("carol", "--memory", "128M")
+    script = driver_script(
+        "import subprocess, sys\n"
+        "handle = c_void_p()\n"
+        "cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(handle), 0)\n"
+        "cuda.cuCtxSetCurrent(handle), cuda.cuMemAlloc_v2(byref(handle), c_size_t(32 << 20))\n"
+        "subprocess.run(sys.argv[1:])"
+    )
+    monitor = [*through(server.tcp), sys.executable, ROOT / "tests/gpu/programs/nvml.py"]
+    holder = {"KERF_DEVICE": server.tcp, "KERF_KEY": key}
+    devices = json.loads(run(*script, *monitor, env=holder).stdout)
+    assert devices[0] == {"total": 128 << 20, "used": 32 << 20, "processes": []}
 
 
 @plain_only

@@ -9,10 +9,14 @@
 #include <stdlib.h>
 
 #include "base/diag.h"
+#include "cuda/extension.h"
 #include "cuda/uuid.h"
 #include "remote/wire/session.h"
 
 #define SERVERS_MAX 16
+
+/* So that a monitor's hook knows whose figures these are. */
+const struct driver_extension kerf_driver_extension = {EXTENSION_VERSION, .is_remote = true};
 
 static struct {
     struct session *session;
