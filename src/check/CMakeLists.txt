@@ -12,5 +12,5 @@ endif()
 
 # The command's half.
 file(GLOB sources CONFIGURE_DEPENDS report/*.c)
-kerf_library(check_report SOURCES ${sources} LIBS base ${JANSSON_STATIC} ${CMAKE_DL_LIBS})
+kerf_library(check_report SOURCES ${sources} LIBS base image ${JANSSON_STATIC} ${CMAKE_DL_LIBS})
 target_compile_definitions(check_report PRIVATE KERF_VERSION="${PROJECT_VERSION}")

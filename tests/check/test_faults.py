@@ -119,6 +119,11 @@ def test_correct_program_has_no_finding(program, mode):
     assert check("--mode", mode, program, device=DEVICE, status=0).findings == []
 
 
+@only_if("exact" in MODES)
+def test_thrust_has_no_finding_on_a_machine_without_addr2line(tmp_path):
+    assert check(BUILD / "programs/algorithms", env={"PATH": tmp_path}, status=0).findings == []
+
+
 @pytest.fixture(scope="module")
 def server():
     with Server(device=DEVICE) as running:

@@ -6,11 +6,14 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "check/report/members.h"
+#include "cuda/image/elf.h"
 
 #define FRAMES_MAX 64
 #define KEY_MAX (PATH_MAX + 32)
@@ -106,11 +109,12 @@ static void read_answers(json_t *cache, const char *module, FILE *stream)
     free(second);
 }
 
-static void run_addr2line(json_t *cache, const char *module, char **argv)
+/* Returns whether it started. */
+static bool run_addr2line(json_t *cache, const char *module, char **argv)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
-        return;
+        return false;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
@@ -130,6 +134,53 @@ static void run_addr2line(json_t *cache, const char *module, char **argv)
     }
     if (started)
         waitpid(child, NULL, 0);
+    return started;
+}
+
+static const char *function_at(const struct elf_file *file, const struct elf_section *table,
+                               uint64_t offset)
+{
+    Elf64_Sym symbol;
+    const char *name;
+    for (size_t i = 0; elf_symbol(file, table, i, &symbol, &name); i++)
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && offset - symbol.st_value < symbol.st_size)
+            return name;
+    return NULL;
+}
+
+static void name_functions(json_t *cache, const char *module, char **offsets, struct image image)
+{
+    struct elf_file file;
+    struct elf_section table;
+    if (elf_open(image, &file, &(struct image_error){0}) ||
+        !(elf_find_section(&file, ".symtab", &table) || elf_find_section(&file, ".dynsym", &table)))
+        return;
+    for (char key[KEY_MAX]; *offsets; offsets++) {
+        uint64_t offset = strtoull(*offsets, NULL, 16);
+        const char *name = function_at(&file, &table, offset);
+        json_t *place = name ? json_pack("{ss}", "function", name) : NULL;
+        if (!place)
+            continue;
+        symbols_demangle(place, "function", NULL);
+        make_key(key, module, offset);
+        json_array_append_new(json_object_get(cache, key), place);
+    }
+}
+
+/* Suppressions match functions, so a machine without addr2line needs their names too. */
+static void read_symbol_table(json_t *cache, const char *module, char **offsets)
+{
+    struct stat status;
+    int fd = open(module, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return;
+    void *bytes =
+        fstat(fd, &status) ? MAP_FAILED : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    if (bytes == MAP_FAILED)
+        return;
+    name_functions(cache, module, offsets, (struct image){bytes, status.st_size});
+    munmap(bytes, status.st_size);
 }
 
 /* Looks up, in one run, all frames from `first` on that are in its module and not in the cache. */
@@ -149,8 +200,8 @@ static void look_up(json_t *cache, const json_t *stack, size_t first)
         argv[4 + count] = offsets[count];
         count++;
     }
-    if (count && *module == '/')
-        run_addr2line(cache, module, argv);
+    if (count && *module == '/' && !run_addr2line(cache, module, argv))
+        read_symbol_table(cache, module, &argv[4]);
 }
 
 /* Past kerf's frames and the driver's, and the runtime's but for the one that was called. */

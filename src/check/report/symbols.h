@@ -12,7 +12,8 @@ void symbols_tidy_path(json_t *object, const char *key);
 
 /*
  * Replaces the stack at `key` with one that has function, file and line where addr2line finds them,
- * and that lacks kerf's own frames. `cache` is an object that starts empty.
+ * or without it the functions of the symbol table, and that lacks kerf's own frames. `cache` is an
+ * object that starts empty.
  */
 void symbols_resolve_stack(json_t *cache, json_t *object, const char *key);
 
