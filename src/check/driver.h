@@ -43,7 +43,8 @@
     ONE(cuStreamCreate) ONE(cuStreamIsCapturing) ONE(cuThreadExchangeStreamCaptureMode)            \
     ONE(cuEventCreate) ONE(cuEventRecord) ONE(cuEventQuery) ONE(cuEventDestroy_v2)                 \
     ONE(cuLaunchHostFunc) ONE(cuFuncGetName) ONE(cuFuncGetParamInfo) ONE(cuFuncGetModule)          \
-    ONE(cuKernelGetName) ONE(cuKernelGetParamInfo) ONE(cuKernelGetFunction) ONE(cuLibraryGetModule)
+    ONE(cuKernelGetName) ONE(cuKernelGetParamInfo) ONE(cuKernelGetFunction)                        \
+    ONE(cuLibraryGetModule) ONE(cuLibraryGetKernelCount)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these declare members and functions

@@ -3,11 +3,13 @@
 import json
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
 
 from checking import HOST_FAULTS, KERNEL_FAULTS, SOURCES, check
+from conditions import plain_only
 from harness import KERF, ROOT, environment, run
 
 OVERRUN = [KERNEL_FAULTS, "write_past_end"]
@@ -221,3 +223,24 @@ def test_a_report_that_cannot_be_written_is_a_failure():
 
 def test_annotated_programs_run_without_the_checker():
     run(KERF, "run", "--device", "soft", HOST_FAULTS, "--fixed", "tensor_overrun")
+
+
+@plain_only
+def test_a_library_runs_unchecked_where_the_driver_refuses_its_rewritten_text_only_when_used():
+    # The checker adds a variable of this name, so the rewritten text defines it twice.
+    text = (
+        ".version 8.0\n.target sm_80\n.address_size 64\n"
+        ".visible .global .u32 kerf_check_faults;\n.visible .entry k() { ret; }"
+    )
+    script = (
+        "from ctypes import *\n"
+        "cuda, context, library, kernel = CDLL('libcuda.so.1'), *(c_void_p() for _ in range(3))\n"
+        "cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(context), 0)\n"
+        "for current in None, context:\n"
+        "    cuda.cuCtxSetCurrent(current)\n"
+        f"    cuda.cuLibraryLoadData(byref(library), {text.encode()}, 0, 0, 0, None, None, 0)\n"
+        "    print(cuda.cuLibraryGetKernel(byref(kernel), library, b'k'))"
+    )
+    result = check("--mode", "ptx", sys.executable, "-c", script, status=0)
+    assert result.stdout.split() == ["0", "0"]
+    assert "the driver refused the rewritten PTX" in result.stderr

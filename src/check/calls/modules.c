@@ -54,11 +54,25 @@ CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
         void **values, unsigned count
 #define LIBRARY_ARGUMENTS jit_options, jit_values, jit_count, options, values, count
 
+/* A driver loads a library lazily, and would refuse its text only when no other can take its place.
+ */
+static CUresult finish_loading(CUlibrary library)
+{
+    CUresult result = driver_current_context()
+                          ? DRIVER(cuLibraryGetModule, &(CUmodule){0}, library)
+                          : DRIVER(cuLibraryGetKernelCount, &(unsigned){0}, library);
+    if (result)
+        DRIVER(cuLibraryUnload, library);
+    return result;
+}
+
 static bool load_library(CUlibrary *handle, struct module *module, LIBRARY_PARAMETERS)
 {
     if (!module)
         return false;
     CUresult result = DRIVER(cuLibraryLoadData, handle, module_text(module), LIBRARY_ARGUMENTS);
+    if (!result)
+        result = finish_loading(*handle);
     return modules_loaded(module, result, result ? NULL : *handle, true);
 }
 
