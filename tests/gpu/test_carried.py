@@ -12,7 +12,8 @@ from harness import ROOT, RUNTIME, run
 CARRY = ROOT / "scripts/carry"
 # Quick rows of each part that can run in such a copy.
 QUICK = (
-    "^basics/(?!quota|rate)|^programs/graphs/|^record/make|^tenants/(a-killed|nvml/local|.*/small)"
+    "^basics/(?!quota|rate)|^programs/graphs/|^record/(make|misuse/limited)"
+    "|^tenants/(a-killed|nvml/|.*/small)"
     "|^checker/(write_past_end|double_free)/|^sm90/warps/|^shares/cost-at-5us/memory"
     "|^torch/graph/bare"
 )

@@ -283,6 +283,9 @@ static CUresult set_sized(const struct wrapped *entry, struct overhead *context,
     __typeof__(cuCtxSetLimit) *next = entry->next;
     uint64_t before = context->grown_bytes[limit], after = growth_at(context, device, limit, value);
     uint64_t lacking = set_growth(context, device, limit, max_u64(before, after), false);
+    /* A larger quota would not help, and the driver too would call it invalid. */
+    if (lacking && limit == CU_LIMIT_STACK_SIZE && value > STACK_MOST_BYTES)
+        return CUDA_ERROR_INVALID_VALUE;
     if (lacking)
         return account_refuse(entry, CALL_LOAD, device, lacking);
     CUresult result = next(limit, value);

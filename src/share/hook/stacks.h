@@ -11,6 +11,8 @@
 
 /* What a context has for each thread when it is made. */
 #define STACK_DEFAULT_BYTES 1024
+/* The most local memory that a thread can have, on every chip. */
+#define STACK_MOST_BYTES (512 * KIB)
 
 static inline size_t stacks_slot_of(uintptr_t word)
 {

@@ -96,7 +96,7 @@ static void other_allocators(void)
     ASK(reserve(), create(), map(GRANULE, 0), map(GRANULE, 0));
     ASK(reserve(), create(), map(GRANULE, 0), cuMemAddressFree(out.address, GRANULE));
     ASK(array_of(0, CU_AD_FORMAT_FLOAT, 1));
-    ASK(array_of(1 << 30, CU_AD_FORMAT_FLOAT, 1));
+    ASK(array_of(1 << 20, CU_AD_FORMAT_FLOAT, 1));
     ASK(array_of(4, 0, 1));
     ASK(array_of(4, CU_AD_FORMAT_FLOAT, 3));
     ASK(array_of(4, CU_AD_FORMAT_FLOAT, 1), cuMemcpyHtoA(out.array, 0, my.host, SIZE));
