@@ -10,9 +10,9 @@
 #define PENDING_NS (250 * NS_PER_US)
 #define CLOSING_POLL_NS (20 * NS_PER_US)
 
-static uint64_t bit_of(const struct run *run)
+static uint64_t bit_of(const struct runs *runs, const struct run *run)
 {
-    return UINT64_C(1) << (run - run->runs->sets[0]);
+    return UINT64_C(1) << (run - runs->sets[0]);
 }
 
 struct tenant_device *runs_device_of(struct runs *runs, const struct governor_launch *launch)
@@ -44,7 +44,7 @@ struct run *runs_claim(struct runs *runs, const struct governor_launch *launch)
 
 void run_free(struct run *run)
 {
-    run->runs->taken &= ~bit_of(run);
+    run->runs->taken &= ~bit_of(run->runs, run);
     run->queue = 0;
 }
 
@@ -56,7 +56,7 @@ void run_open(struct run *run, struct meter_span *span, unsigned launches)
     run->launches = launches;
     run->seen = 0;
     run->state = RUN_OPEN + RUN_INSIDE + (launches - 1) * RUN_LAUNCH + RUN_NS - span->expected_ns;
-    run->runs->taken |= bit_of(run);
+    run->runs->taken |= bit_of(run->runs, run);
 }
 
 /* In the thread's own mode, the question would spoil a capture in any other stream. */
@@ -133,9 +133,9 @@ static struct run *next_of(struct runs *runs, uint64_t *bits)
 }
 
 /* Another thread may have sealed it, and be about to record in the stream. */
-static void await_closing(const struct run *run, uintptr_t queue)
+static void await_closing(const struct runs *runs, const struct run *run, uintptr_t queue)
 {
-    while (run->queue == queue && run->runs->taken & bit_of(run) &&
+    while (run->queue == queue && runs->taken & bit_of(runs, run) &&
            !(run->state & (RUN_OPEN | RUN_INSIDE_MASK)))
         clock_sleep_until(clock_now_ns() + CLOSING_POLL_NS);
 }
@@ -157,7 +157,7 @@ void runs_interrupt(struct runs *runs, const struct meter *meter, CUcontext cont
         if (seal(run, false))
             close_run(run, meter && run->queue == own);
         else
-            await_closing(run, queue);
+            await_closing(runs, run, queue);
     }
 }
 
