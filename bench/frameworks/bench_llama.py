@@ -77,6 +77,7 @@ def main() -> None:
         command = [
             KERF,
             "serve",
+            "--allow-unconfined",
             "--device",
             "soft",
             "--listen",

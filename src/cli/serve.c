@@ -70,6 +70,11 @@ static void parse(const struct cli_command *command, char **argv, struct serve *
         {"keys", "DIR", "the tenants' keys and limits, from kerf keygen; TCP needs it",
          .text = &serve->options.keys},
         {"no-tls", NULL, "check keys, but do not encrypt", .on = &serve->options.no_tls},
+        {"allow-unconfined", NULL, "serve keys even where the kernel cannot confine workers",
+         .on = &serve->options.allows_unconfined},
+        {"worker-user", "USER",
+         "whom a root server's workers run as (default: kerf-worker if it exists, else 65521)",
+         .text = &serve->options.worker_user},
         {"device", "DEVICE", "auto (the default), native or soft", .text = &serve->launch.device},
         {"grace", "SECONDS", "how long a silent client keeps its memory (30)",
          .text = &serve->grace},
@@ -104,6 +109,9 @@ static int check_device_and_limits(struct launch *launch)
     }
     if (launch_select_device(launch))
         return CLI_FAILURE;
+    /* The driver makes its device files at its first use, which a confined worker could not. */
+    if (launch->kind == DEVICE_NATIVE && access("/dev/nvidia-uvm", F_OK))
+        device_native_is_usable();
     if (launch->kind != DEVICE_REMOTE)
         return 0;
     diag("a server offers this machine's devices; give --device auto, native or soft");

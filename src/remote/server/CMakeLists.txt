@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "worker_main\\.c$")
 add_library(server OBJECT ${sources})
-kerf_uses(server wire settings)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET GLOBAL libseccomp)
+kerf_uses(server wire ledger settings PkgConfig::SECCOMP)
 
 # `kerf serve` opens this, so that no other command pays for loading ISA-L.
 add_library(kerf_server MODULE)

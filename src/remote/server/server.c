@@ -103,7 +103,8 @@ static int start(struct server *server, struct wire_error *error)
     if (status || (status = catch_signals(server)))
         return wire_fail(error, status, "cannot start the server: %s", strerror(-status));
     if ((options->keys && (status = watch_keys(server, error))) ||
-        (status = add_listeners(server, error)))
+        (status = add_listeners(server, error)) ||
+        (status = confinement_plan(&server->workers.confinement, options, error)))
         return status;
     for (size_t i = 0; i < server->listener_count; i++) {
         const struct address *address = &server->listeners[i].address;

@@ -21,6 +21,10 @@ struct server_options {
     /* The keys folder, which TCP needs. */
     const char *keys;
     bool no_tls;
+    /* Serve keys even where the kernel cannot confine workers. */
+    bool allows_unconfined;
+    /* An account or a number; NULL for the default. */
+    const char *worker_user;
     /* How long a silent client keeps its worker, and how long a signal lets clients finish. */
     uint32_t grace_ms, drain_ms;
     unsigned most_clients, most_per_tenant;

@@ -6,12 +6,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/diag.h"
 #include "remote/server/tenants.h"
+#include "remote/server/worker_folders.h"
 
 static int check_room(const struct workers *workers, const char *tenant, struct wire_error *error)
 {
@@ -31,21 +31,25 @@ static int check_room(const struct workers *workers, const char *tenant, struct 
     return 0;
 }
 
-static _Noreturn void become_worker(const struct server_options *options,
-                                    const struct settings *settings, const char *name, int control,
-                                    pid_t server)
+static _Noreturn void become_worker(const struct workers *workers, const struct settings *settings,
+                                    const struct worker *worker, int control, pid_t server)
 {
+    const struct server_options *options = workers->options;
+    const char *name = worker->name;
     /* Out of reach of the terminal's Ctrl-C, which asks the server to drain. */
     setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* Whatever the server was started with stays with it. */
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     /* What a client's kernels print is not for the server's output. */
-    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (getppid() != server || dup2(nowhere, STDOUT_FILENO) < 0 || fcntl(control, F_SETFD, 0) ||
-        fcntl(options->traffic_fd, F_SETFD, 0) || unsetenv("NOTIFY_SOCKET") ||
-        options->prepare_worker(settings))
+    int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (dup2(nowhere, STDIN_FILENO) < 0 || dup2(nowhere, STDOUT_FILENO) < 0 ||
+        fcntl(control, F_SETFD, 0) || fcntl(options->traffic_fd, F_SETFD, 0) ||
+        unsetenv("NOTIFY_SOCKET") ||
+        confinement_enter(&workers->confinement, options, settings, worker->key.tenant) ||
+        getppid() != server)
         _exit(EXIT_FAILURE);
 
     char descriptor[16], traffic[16], grace[16];
@@ -57,16 +61,17 @@ static _Noreturn void become_worker(const struct server_options *options,
     _exit(EXIT_FAILURE);
 }
 
-static int spawn(const struct server_options *options, const struct settings *settings,
+static int spawn(const struct workers *workers, const struct settings *settings,
                  struct worker *worker)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         return -errno;
+    worker_folders_provide(workers->confinement.user);
     pid_t server = getpid();
     worker->pid = fork();
     if (worker->pid == 0)
-        become_worker(options, settings, worker->name, ends[1], server);
+        become_worker(workers, settings, worker, ends[1], server);
     int status = worker->pid < 0 ? -errno : 0;
     close(ends[1]);
     if (status)
@@ -97,7 +102,7 @@ struct worker *workers_start(struct workers *workers, const struct key *key, uin
                  key->tenant[0] ? key->tenant : "local");
         status = key_random(worker->session, sizeof worker->session);
     }
-    if (status || (status = spawn(workers->options, &settings, worker))) {
+    if (status || (status = spawn(workers, &settings, worker))) {
         free(worker);
         wire_fail(error, 0, "the server cannot start a worker: %s", strerror(-status));
         return NULL;

@@ -8,7 +8,7 @@
 
 #include "base/list.h"
 #include "remote/server/review.h"
-#include "remote/server/server.h"
+#include "remote/server/confinement.h"
 #include "remote/wire/handshake.h"
 #include "remote/wire/service_host.h"
 
@@ -29,6 +29,7 @@ struct worker {
 
 struct workers {
     const struct server_options *options;
+    struct confinement confinement;
     struct list list;
     uint64_t started;
     /* No new sessions. */

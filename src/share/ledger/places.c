@@ -47,6 +47,11 @@ static void name_user_folder(const char *root, char folder[USER_FOLDER_MAX])
     snprintf(folder, USER_FOLDER_MAX, "%s/" USER_PREFIX "%u", root, (unsigned)geteuid());
 }
 
+void place_of_user(const char *root, uid_t user, char folder[PLACE_MAX])
+{
+    snprintf(folder, PLACE_MAX, "%s/" USER_PREFIX "%u", root, (unsigned)user);
+}
+
 void place_activity(char *const *environment, bool under_hami, struct activity_places *places)
 {
     const char *given = environment_get(environment, TURNS_VARIABLE);

@@ -33,6 +33,9 @@ struct activity_places {
 const char *place_root(char *const *environment);
 void place_activity(char *const *environment, bool under_hami, struct activity_places *places);
 
+/* The folder that holds a user's tenants, whether it exists or not. */
+void place_of_user(const char *root, uid_t user, char folder[PLACE_MAX]);
+
 /* Finds a tenant's folder, and makes and checks the folders above it. */
 int place_of_tenant(const char *root, const char *name, char folder[PLACE_MAX],
                     struct problem *problem);

@@ -59,6 +59,8 @@ class Host(contextlib.ExitStack):
         found = re.search(r"compute capability (\d+\.\d+)", report)
         self.capability = found[1] if found and self.has_gpu else None
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="kerf-gpu-")))
+        # A server's workers may run as another user, and need the links.
+        folder.chmod(0o755)
         # What earlier rows measured or made, for later ones to compare with.
         self.figures: dict[str, float] = {}
         self.kept = folder

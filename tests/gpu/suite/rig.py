@@ -22,6 +22,7 @@ class Server:
     unix: str
     tcp: str
     keys: Path
+    process: Process
 
 
 class Rig(contextlib.ExitStack):
@@ -37,6 +38,8 @@ class Rig(contextlib.ExitStack):
         # Ledgers lie in memory, as they do by default.
         memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
         state = self.enter_context(tempfile.TemporaryDirectory(prefix="kerf-row-", dir=memory))
+        # Root's workers have a user of their own only if that can reach its ledgers.
+        os.chmod(state, 0o755)
         self.env = environment() | {
             "KERF_STATE_DIR": state,
             "KERF_SOFT_STATE": state,
@@ -76,8 +79,9 @@ class Rig(contextlib.ExitStack):
         keys, unix = self.folder / "keys", f"unix:{self.folder}/socket"
         keys.mkdir(mode=0o700)
         listen = "--listen", unix, "--listen", "tcp://127.0.0.1:0"
-        server = self.start(self.kerf, "serve", "--device", self.device, *listen, "--keys", keys)
-        return Server(unix, server.says(r"listening on (tcp://\S+:\d+)\D")[1], keys)
+        flags = "--device", self.device, "--keys", keys, "--allow-unconfined"
+        server = self.start(self.kerf, "serve", *listen, *flags)
+        return Server(unix, server.says(r"listening on (tcp://\S+:\d+)\D")[1], keys, server)
 
     def client(self, server: Server, tenant: str, *limits: Word) -> list[Word]:
         """Gives the server a tenant, and returns how to run a program as it, over TLS."""

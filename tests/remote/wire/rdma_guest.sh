@@ -10,7 +10,7 @@ export KERF_NO_TLS=1
 KERF_KEY=$("$build/bin/kerf" keygen alice --keys "$TMPDIR/keys")
 export KERF_KEY
 "$build/bin/kerf" serve --listen "$host:7450" --keys "$TMPDIR/keys" --no-tls --device soft \
-    2>"$TMPDIR/log" &
+    --allow-unconfined 2>"$TMPDIR/log" &
 trap 'kill $!; cat "$TMPDIR/log"' EXIT
 timeout 60 bash -c "until grep -q listening '$TMPDIR/log'; do sleep 0.1; done"
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 from suite.host import ROOT
 from suite.process import Process
@@ -81,6 +82,24 @@ def the_next_tenant_sees_zeros(rig: Rig, kind: str) -> str:
     alice, bob = two_tenants(rig, "server")
     rig.run(*alice, rig.build / "gpubin/leftovers", "dirty", kind)
     return rig.run(*bob, rig.build / "gpubin/leftovers", "inspect", kind).stdout.strip()
+
+
+@row("a-confined-worker")
+def the_driver_works_in_a_confined_worker(rig: Rig) -> str:
+    caches = Path(rig.env["KERF_STATE_DIR"])
+    rig.env["CUDA_CACHE_PATH"] = str(caches)
+    server = rig.serve()
+    said = server.process.says(r"workers are (not )?confined.*\n")
+    rig.needs(not said[1], "a kernel with Landlock and seccomp")
+    alice = rig.client(server, "alice")
+    hold(rig, alice, 16)
+    worker = server.process.says(r"; worker (\d+)\n")[1]
+    expect("Seccomp:\t2" in Path(f"/proc/{worker}/status").read_text(), "no filter is in force")
+    # The driver must compile its PTX.
+    rig.run(*alice, rig.build / "programs/arithmetic")
+    kept = any(caches.glob("kerf-cache-*/alice/*"))
+    expect(kept or rig.device != "native", "the driver kept nothing in the tenant's cache")
+    return said[0].strip()
 
 
 @row("nvml/{place}", place=(*PLACES, "server-unhooked"))
