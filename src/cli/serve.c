@@ -89,7 +89,7 @@ static void parse(const struct cli_command *command, char **argv, struct serve *
     };
     struct cli_flags groups[] = {
         {"Server", flags, ARRAY_SIZE(flags), add_address, &serve->options},
-        launch_limit_flags(&serve->launch),
+        launch_server_limit_flags(&serve->launch),
     };
     groups[1].title = "Limits for every tenant, and for each client of a Unix socket";
     char **operands = cli_parse(command, groups, ARRAY_SIZE(groups), CLI_FLAGS_ANYWHERE, argv);
@@ -107,6 +107,7 @@ static int check_device_and_limits(struct launch *launch)
         diag("%s", problem.text);
         return CLI_FAILURE;
     }
+    launch->settings.host_memory = tenancy.own.host_memory;
     if (launch_select_device(launch))
         return CLI_FAILURE;
     /* The driver makes its device files at its first use, which a confined worker could not. */

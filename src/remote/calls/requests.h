@@ -24,6 +24,9 @@
 #define HANDLE_FIRST_CHOSEN UINT64_C(4096)
 #define HANDLE_FIRST_FOUND (UINT64_C(1) << 62)
 
+/* How many handles a worker lets its client hold. */
+#define WORKER_HANDLES_MAX (1 << 20)
+
 /* The most bytes of a transfer that the worker holds at a time. */
 #define TRANSFER_PIECE (UINT64_C(1) << 20)
 /* The largest image, and the pieces in which a long one travels. */
@@ -43,6 +46,17 @@ enum notice_kind {
     NOTICE_CALLBACK = 5,
     /* To the worker. Ticket u64, then the piece for a pull. */
     NOTICE_RESUME = 6,
+    /* To the client. An enum shortage as u32. */
+    NOTICE_SHORTAGE = 7,
+};
+
+/* How a tenant stands to its limit on the server's own memory. */
+enum shortage {
+    SHORTAGE_NONE,
+    /* A request that makes an object may fail. */
+    SHORTAGE_NEAR,
+    /* Others may too. */
+    SHORTAGE_PAST,
 };
 
 enum launch_form {

@@ -76,6 +76,23 @@ static bool others_could_be_held_up(void)
            transfers_pending();
 }
 
+/*
+ * Whether the server may have no room for the call, which must then fail itself and not at a later
+ * wait. A client that only queued would never hear of a shortage, so growth asks now and then.
+ */
+static bool may_lack_room(const struct call *call, const struct server *server)
+{
+    uint32_t shortage = atomic_load_explicit(&server->shortage, memory_order_relaxed);
+    if (LIKELY(!call->created))
+        return shortage >= SHORTAGE_PAST;
+    size_t count = client.objects.by_id.count;
+    if (count < client.checkpoint)
+        return shortage != SHORTAGE_NONE;
+    client.checkpoint =
+        min_u64(count + CLIENT_CHECKPOINT_STEP, WORKER_HANDLES_MAX - CLIENT_CHECKPOINT_STEP);
+    return true;
+}
+
 static void decide(struct call *call, struct server *server)
 {
     bool at_home = call->current && &client.servers[call->current_server] == server;
@@ -89,7 +106,7 @@ static void decide(struct call *call, struct server *server)
     bool waits = (call->flags & CALL_WAITS) && !call->route.never_waits;
     /* During a capture, whether a call is allowed depends on more than the client knows. */
     bool capturing = client.objects.captures && !(call->flags & CALL_CAPTURABLE);
-    if (call->context == CONTEXT_NONE || capturing ||
+    if (call->context == CONTEXT_NONE || capturing || may_lack_room(call, server) ||
         atomic_load_explicit(&server->in_doubt, memory_order_relaxed) ||
         (waits && (server->mirrors.count || others_could_be_held_up())))
         call->queued = false;

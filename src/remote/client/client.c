@@ -35,6 +35,7 @@ struct client client = {
     .state = CUDA_ERROR_NOT_INITIALIZED,
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .objects = {.next_id = HANDLE_FIRST_CHOSEN, .finalize = finalize},
+    .checkpoint = CLIENT_CHECKPOINT_STEP,
 };
 
 bool api_is_initialized(void)
@@ -66,6 +67,8 @@ static void on_notice(void *user, uint32_t kind, const void *data, size_t size)
         transfers_receive(server, data, size);
     else if (kind == NOTICE_PULL || kind == NOTICE_CALLBACK)
         callbacks_receive(server, kind, data, size);
+    else if (kind == NOTICE_SHORTAGE && size >= sizeof(uint32_t))
+        server->shortage = wire_get32(data);
 }
 
 static void on_lost(void *user, const char *why)

@@ -13,12 +13,17 @@
 /* In place of a server's index: not yet known, or for a library and its kernels, all of them. */
 #define SERVER_ANY (-1)
 
+/* How many more objects than ever before the client makes without asking. */
+#define CLIENT_CHECKPOINT_STEP 4096
+
 struct server {
     char *address;
     struct session *session;
     struct mirrors mirrors;
     /* Its last wait failed. Errors may be sticky, so nothing is queued until one succeeds. */
     atomic_bool in_doubt;
+    /* An enum shortage, from its last notice. */
+    _Atomic uint32_t shortage;
     /* Some context there, for a request that needs one and has none. Under the client's lock. */
     uint64_t any_context;
     /* When a wait for a stream last succeeded there. Under the client's lock. */
@@ -52,6 +57,8 @@ struct client {
      */
     pthread_mutex_t lock;
     struct objects objects;
+    /* The number of objects at which making another next asks the server. */
+    size_t checkpoint;
     /* Rises whenever a cached answer may have changed. */
     uint64_t generation;
     /* The limits on shared memory that came with the modules may be out of date. */

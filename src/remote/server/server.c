@@ -192,7 +192,9 @@ int server_run(const struct server_options *options)
 {
     struct server server = {
         .options = options,
-        .workers = {.options = options, .list = LIST_EMPTY_INIT(server.workers.list)},
+        .workers = {.options = options,
+                    .list = LIST_EMPTY_INIT(server.workers.list),
+                    .budgets = LIST_EMPTY_INIT(server.workers.budgets)},
         .signals = -1,
         .key_changes = -1,
         .drain_deadline_ns = FUTEX_FOREVER,

@@ -47,7 +47,7 @@ static _Noreturn void become_worker(const struct workers *workers, const struct 
     int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (dup2(nowhere, STDIN_FILENO) < 0 || dup2(nowhere, STDOUT_FILENO) < 0 ||
         fcntl(control, F_SETFD, 0) || fcntl(options->traffic_fd, F_SETFD, 0) ||
-        unsetenv("NOTIFY_SOCKET") ||
+        unsetenv("NOTIFY_SOCKET") || budget_pass_on(&worker->seat) ||
         confinement_enter(&workers->confinement, options, settings, worker->key.tenant) ||
         getppid() != server)
         _exit(EXIT_FAILURE);
@@ -93,17 +93,22 @@ struct worker *workers_start(struct workers *workers, const struct key *key, uin
         return NULL;
     }
 
+    struct budget_seat seat;
+    if (budget_join(&workers->budgets, &seat, workers->options, &settings, error))
+        return NULL;
+
     struct worker *worker = malloc(sizeof *worker);
     int status = -ENOMEM;
     if (worker) {
-        *worker =
-            (struct worker){.features = features, .key = *key, .review.limits = settings.limits};
+        *worker = (struct worker){
+            .features = features, .key = *key, .seat = seat, .review.limits = settings.limits};
         snprintf(worker->name, sizeof worker->name, "client %" PRIu64 " (%s)", ++workers->started,
                  key->tenant[0] ? key->tenant : "local");
         status = key_random(worker->session, sizeof worker->session);
     }
     if (status || (status = spawn(workers, &settings, worker))) {
         free(worker);
+        budget_leave(&seat);
         wire_fail(error, 0, "the server cannot start a worker: %s", strerror(-status));
         return NULL;
     }
@@ -153,6 +158,7 @@ static void forget(struct worker *worker, int status)
     else if (WIFEXITED(status) && WEXITSTATUS(status))
         diag("%s: ended: its worker exited with status %d", worker->name, WEXITSTATUS(status));
     close(worker->control);
+    budget_leave(&worker->seat);
     list_remove(&worker->link);
     explicit_bzero(&worker->key, sizeof worker->key);
     free(worker);

@@ -7,8 +7,9 @@
 #define KERF_REMOTE_SERVER_WORKERS_H
 
 #include "base/list.h"
-#include "remote/server/review.h"
+#include "remote/server/budgets.h"
 #include "remote/server/confinement.h"
+#include "remote/server/review.h"
 #include "remote/wire/handshake.h"
 #include "remote/wire/service_host.h"
 
@@ -22,6 +23,7 @@ struct worker {
     uint32_t features;
     /* The one that started the session. All zero on a Unix socket. */
     struct key key;
+    struct budget_seat seat;
     /* Killed by us, and only waiting to be reaped. */
     bool stopped;
     struct review review;
@@ -30,7 +32,7 @@ struct worker {
 struct workers {
     const struct server_options *options;
     struct confinement confinement;
-    struct list list;
+    struct list list, budgets;
     uint64_t started;
     /* No new sessions. */
     bool draining;

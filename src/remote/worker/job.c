@@ -5,6 +5,7 @@
 
 #include "remote/worker/contexts.h"
 #include "remote/worker/cublas.h"
+#include "remote/worker/footprint.h"
 #include "remote/worker/output.h"
 
 void job_begin_basic(struct job *job, const struct service_request *request, unsigned flags)
@@ -105,6 +106,8 @@ bool job_ready(struct job *job)
         codec->result = CUDA_ERROR_INVALID_VALUE;
     }
     job->result = codec->result;
+    if (!job->result && !footprint_admits(job))
+        job->result = CUDA_ERROR_OUT_OF_MEMORY;
     if (!job->result && !(job->flags & CALL_OPENS))
         job->result = contexts_enter(job);
     if (job->result)
@@ -186,6 +189,7 @@ void job_end(struct job *job)
     if (!job->result)
         job->result = job->codec.result;
     settle_errors(job);
+    footprint_end_job(job);
     bool wants_answer = job->request->wants_answer;
     bool has_output = wants_answer && may_have_output(job);
     pthread_mutex_unlock(&worker.lock);

@@ -6,6 +6,7 @@
 #include "base/diag.h"
 #include "cuda/image/archive.h"
 #include "cuda/image/fatbin.h"
+#include "remote/worker/footprint.h"
 #include "remote/worker/kernels.h"
 
 #define OPTIONS_MAX 32
@@ -62,7 +63,8 @@ static struct blob log_of(const struct options *options)
 static CUresult stage(struct blob piece)
 {
     size_t size = worker.staged_size + piece.size;
-    uint8_t *image = size <= LOAD_IMAGE_MAX ? realloc(worker.staged_image, size + PADDING) : NULL;
+    bool fits = !worker.staged_is_lost && size <= LOAD_IMAGE_MAX && footprint_reserve(piece.size);
+    uint8_t *image = fits ? realloc(worker.staged_image, size + PADDING) : NULL;
     if (!image)
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (piece.size)
@@ -78,13 +80,21 @@ static void unstage(void)
     free(worker.staged_image);
     worker.staged_image = NULL;
     worker.staged_size = 0;
+    worker.staged_is_lost = false;
 }
 
 CUresult work_remote_stage_image(struct job *job, uint64_t offset, struct blob piece)
 {
     if (!offset)
         unstage();
-    return offset == worker.staged_size ? stage(piece) : CUDA_ERROR_INVALID_VALUE;
+    if (offset != worker.staged_size && !worker.staged_is_lost)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = stage(piece);
+    if (!result)
+        return result;
+    unstage();
+    worker.staged_is_lost = !job->request->wants_answer;
+    return worker.staged_is_lost ? CUDA_SUCCESS : result;
 }
 
 static int validate(struct image image, struct image_error *error)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/diag.h"
-#include "remote/worker/job.h"
+#include "remote/worker/footprint.h"
 
 #define PAGE UINT64_C(4096)
 
@@ -28,7 +28,8 @@ static void give_pages(struct heap_block *pages)
         heap_give(&worker.window_offsets, pages);
 }
 
-/* No quota counts the server's own memory, of which a mirror takes twice its size. */
+/* A mirror takes twice its size. Pinned pages cannot be swapped, so they have a bound of their own.
+ */
 static CUresult take_pages(uint64_t offset, uint64_t size, struct heap_block **pages)
 {
     uint64_t limit = (uint64_t)sysconf(_SC_PHYS_PAGES) * PAGE / 4;
@@ -38,6 +39,8 @@ static CUresult take_pages(uint64_t offset, uint64_t size, struct heap_block **p
              (size_t)(limit / MIB));
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
+    if (!footprint_reserve(2 * size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     *pages = worker.window ? heap_take_at(&worker.window_offsets, offset, size) : NULL;
     if (!*pages)
         return CUDA_ERROR_INVALID_VALUE;
@@ -57,6 +60,7 @@ static struct object *add_mirror(struct job *job, struct shadow model, struct ob
     shadow->mirror.id = job->created;
     struct object *added = objects_add(&worker.objects, &object);
     if (added && !mirrors_add(&worker.mirrors, &shadow->mirror)) {
+        footprint_occupy(shadow->mirror.twin, shadow->mirror.size);
         added->data = shadow;
         job->created = 0;
         return added;
@@ -72,6 +76,7 @@ static CUresult pin(const struct heap_block *pages, CUdeviceptr *address)
     if (!map_pages(pages, PROT_READ | PROT_WRITE))
         return CUDA_ERROR_OUT_OF_MEMORY;
     void *start = worker.window + pages->address;
+    footprint_occupy(start, pages->size);
     CUresult result = driver.cuMemHostRegister_v2(
         start, pages->size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
     if (!result && (result = driver.cuMemHostGetDevicePointer_v2(address, start, 0)))
@@ -110,6 +115,8 @@ CUresult work_remote_mirror_managed(struct job *job, Mirror *mirror, CUdeviceptr
     if (!memory || job_is_retired(memory) || !list_empty(&memory->children) ||
         (memory->type != MEMORY_MANAGED && memory->type != MEMORY_MANAGED_GLOBAL))
         return CUDA_ERROR_INVALID_VALUE;
+    if (!footprint_reserve(memory->size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     struct shadow shadow = {.mirror = {.memory = (uint8_t *)memory->start, .size = memory->size}};
     return add_mirror(job, shadow, memory) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -135,4 +142,5 @@ void shadows_finalize(struct object *object)
     mirrors_remove(&worker.mirrors, &shadow->mirror);
     if (shadow->pages)
         give_pages(shadow->pages);
+    footprint_measure();
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "remote/worker/basic.h"
-#include "remote/worker/job.h"
+#include "remote/worker/footprint.h"
 #include "remote/worker/output.h"
 #include "remote/worker/shadows.h"
 #include "remote/worker/staging.h"
@@ -35,6 +35,7 @@ static void start(struct service *service)
     mirrors_init(&worker.mirrors, send_changes);
     if (service && !service_is_plain(service))
         output_capture();
+    footprint_start();
 }
 
 static void execute(struct service *service, const struct service_request *request)

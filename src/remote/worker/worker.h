@@ -7,7 +7,6 @@
 #include "remote/worker/driver.h"
 
 #define WORKER_DEVICES_MAX 64
-#define WORKER_HANDLES_MAX (1 << 20)
 
 struct worker {
     /* These two need no lock, so the driver's callback threads may use them. */
@@ -40,6 +39,8 @@ struct worker {
     /* The start of an image that is too long for one request. */
     uint8_t *staged_image;
     size_t staged_size;
+    /* A queued piece found no room, so the request that ends the image must fail. */
+    bool staged_is_lost;
 };
 
 extern struct worker worker;

@@ -46,6 +46,17 @@ uint64_t limits_memory(const struct limits *limits, int index, uint64_t device_b
     return bytes;
 }
 
+uint64_t settings_host_memory(const struct settings *settings, uint64_t server_bytes)
+{
+    struct limits limits = {.value[SETTING_MEMORY] = settings->host_memory};
+    return limits_memory(&limits, ANY_DEVICE, server_bytes);
+}
+
+void settings_tighten_host_memory(struct settings *settings, const struct settings *ceiling)
+{
+    settings->host_memory = lower(SETTING_MEMORY, settings->host_memory, ceiling->host_memory);
+}
+
 uint64_t limits_compute(const struct limits *limits, int index)
 {
     return amount_or_unlimited(device_value(limits, SETTING_COMPUTE, index));

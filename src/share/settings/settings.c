@@ -37,6 +37,9 @@ const struct setting setting_table[SETTING_COUNT] = {
     [SETTING_TENANT] = {"tenant", "KERF_TENANT", "NAME",
                         "who shares one budget (default: the program and its children)",
                         "a name of 1 to 80 bytes without control characters, or an absolute path"},
+    [SETTING_HOST_MEMORY] = {"host-memory", "KERF_HOST_MEMORY", "SIZE",
+                             "most of the server's own memory: 8G, or 25% (the default)",
+                             "a size such as 512M, 4Gi or 25%, or 0 for no limit"},
 };
 
 int setting_find(const char *name)
@@ -111,6 +114,8 @@ static bool assign(struct settings *settings, enum setting_id id, int device, va
         return false;
     if (id == SETTING_LOG)
         settings->log = (enum log_level)value;
+    else if (id == SETTING_HOST_MEMORY)
+        settings->host_memory = value;
     else if (id < SETTINGS_BY_DEVICE)
         settings->limits.by_device[id][device] = value;
     else
@@ -156,6 +161,8 @@ void settings_overlay(struct settings *settings, const struct settings *upper)
     if (upper->limits.value[SETTING_RATE])
         settings->older_rate = upper->older_rate;
     settings->hami_limits |= upper->hami_limits;
+    if (upper->host_memory)
+        settings->host_memory = upper->host_memory;
     if (upper->log)
         settings->log = upper->log;
     if (upper->tenant[0])
@@ -167,7 +174,9 @@ bool settings_format(const struct settings *settings, enum setting_id id,
 {
     if (id == SETTING_TENANT)
         return snprintf(text, SETTING_TEXT_MAX, "%s", settings->tenant) > 0;
-    uint64_t general = id == SETTING_LOG ? settings->log : settings->limits.value[id];
+    uint64_t general = id == SETTING_LOG           ? settings->log
+                       : id == SETTING_HOST_MEMORY ? settings->host_memory
+                                                   : settings->limits.value[id];
     text[0] = '\0';
     if (general)
         value_format(id, general, text);

@@ -35,6 +35,7 @@ enum setting_id {
     SETTING_COUNT_OVERHEAD,
     SETTING_LOG,
     SETTING_TENANT,
+    SETTING_HOST_MEMORY, /* only a server keeps it; see settings_host_memory() */
     SETTING_COUNT,
 };
 
@@ -70,6 +71,7 @@ struct limits {
 
 struct settings {
     struct limits limits;
+    uint64_t host_memory;
     enum log_level log;
     char tenant[TENANT_NAME_MAX];
     /* Where the values came from, which decides some defaults. */
@@ -133,6 +135,11 @@ void limits_tighten(struct limits *limits, const struct limits *ceiling);
 /* A device's limit, or UNLIMITED. Where `index` is -1 (unknown), the lowest of all devices. */
 uint64_t limits_memory(const struct limits *limits, int index, uint64_t device_bytes);
 uint64_t limits_compute(const struct limits *limits, int index);
+
+/* The limit on a server's own memory, of which it has `server_bytes`; or UNLIMITED. */
+uint64_t settings_host_memory(const struct settings *settings, uint64_t server_bytes);
+/* Lowers that limit to what `ceiling` allows. */
+void settings_tighten_host_memory(struct settings *settings, const struct settings *ceiling);
 
 /* The bucket's size in SETTING_ONE, with its default; UNLIMITED where there is no rate. */
 uint64_t limits_burst(const struct limits *limits);

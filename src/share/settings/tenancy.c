@@ -59,7 +59,7 @@ static void write_chain(const struct tenancy *tenancy, char chain[CHAIN_MAX])
     *end++ = CHAIN_VERSION;
     for (unsigned level = 0; level < tenancy->depth; level++) {
         *end++ = '|';
-        for (int id = 0; id < SETTING_COUNT; id++) {
+        for (int id = 0; id <= SETTING_TENANT; id++) {
             char text[SETTING_TEXT_MAX];
             if (id != SETTING_LOG && settings_format(&tenancy->levels[level], id, text))
                 end += sprintf(end, "%s=%zu:%s;", setting_table[id].name, strlen(text), text);
@@ -117,6 +117,7 @@ static int read_ceiling(struct tenancy *tenancy, const char *path, bool optional
         return error == -ENOENT && optional ? 0 : error;
     settle_defaults(&file);
     limits_tighten(&tenancy->ceiling, &file.limits);
+    settings_tighten_host_memory(&tenancy->own, &file);
     if (!tenancy->own.log)
         tenancy->own.log = file.log;
     tenancy->own.hami_limits |= file.hami_limits;

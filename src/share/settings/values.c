@@ -154,6 +154,7 @@ static const struct {
     [SETTING_PREFILL_PASS] = {parse_toggle, &toggle_words},
     [SETTING_COUNT_OVERHEAD] = {parse_toggle, &toggle_words},
     [SETTING_LOG] = {parse_log, &log_words},
+    [SETTING_HOST_MEMORY] = {parse_memory, NULL},
 };
 
 value_parser *value_parser_of(enum setting_id id)
@@ -194,7 +195,7 @@ void value_format(enum setting_id id, uint64_t value, char text[VALUE_TEXT_MAX])
         snprintf(text, VALUE_TEXT_MAX, "%s", words->list[(value - 1) % words->values]);
     else if (value == UNLIMITED)
         snprintf(text, VALUE_TEXT_MAX, "0");
-    else if (id == SETTING_MEMORY)
+    else if (id == SETTING_MEMORY || id == SETTING_HOST_MEMORY)
         format_memory(value, text);
     else if (id == SETTING_DENY_CODE)
         snprintf(text, VALUE_TEXT_MAX, "%" PRIu64, value);

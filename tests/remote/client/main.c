@@ -2,7 +2,8 @@
 #include "remote/client/scenario.h"
 
 extern const struct scenario_group copies_group, costs_group, waits_group, coherence_group,
-    errors_group, graphs_group, launches_group, pressure_group, servers_group, threads_group;
+    errors_group, graphs_group, launches_group, pressure_group, room_group, handles_group,
+    servers_group, threads_group;
 
 const char scenario_ptx[] =
     ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -99,8 +100,9 @@ void close_gate(CUstream stream, sem_t *gate)
 int main(int argc, char **argv)
 {
     const struct scenario_group *groups[] = {
-        &copies_group, &costs_group,    &waits_group,    &coherence_group, &errors_group,
-        &graphs_group, &launches_group, &pressure_group, &servers_group,   &threads_group,
+        &copies_group, &costs_group,   &waits_group,    &coherence_group,
+        &errors_group, &graphs_group,  &launches_group, &pressure_group,
+        &room_group,   &handles_group, &servers_group,  &threads_group,
     };
     for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(groups); i++) {
         if (strcmp(argv[1], groups[i]->name) == 0)

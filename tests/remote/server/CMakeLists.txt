@@ -10,3 +10,4 @@ set_target_properties(trespass PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BIN
 add_dependencies(tests trespass)
 kerf_executable(without testbin tests SOURCES without.c LIBS PkgConfig::SECCOMP)
 kerf_pytest(test_confinement.py)
+kerf_pytest(test_host_memory.py PLAIN)

@@ -9,6 +9,11 @@ bool service_step_aside(struct service *service)
     return false;
 }
 
+void service_stop(struct service *service, const char *cause)
+{
+    abort();
+}
+
 bool service_is_plain(const struct service *service)
 {
     return false;
