@@ -119,11 +119,20 @@ static int check_device_and_limits(struct launch *launch)
     return CLI_FAILURE;
 }
 
+/* These are not among the server's ceilings, so that a tenant's file can override them. */
+static struct settings with_defaults(struct settings settings)
+{
+    const char *variable = getenv(setting_table[SETTING_COUNT_OVERHEAD].variable);
+    if (!settings.limits.value[SETTING_COUNT_OVERHEAD] && !(variable && *variable))
+        settings.limits.value[SETTING_COUNT_OVERHEAD] = TOGGLE_ON;
+    return settings;
+}
+
 static int prepare_worker(const struct settings *settings)
 {
     struct launch launch;
     launch_init(&launch);
-    launch.settings = *settings;
+    launch.settings = with_defaults(*settings);
     launch.follows_changes = true;
     return launch_prepare(&launch);
 }
@@ -132,7 +141,8 @@ static int impose_limits(const struct settings *settings)
 {
     static struct tenancy tenancy;
     struct problem problem;
-    if (tenancy_resolve(&tenancy, settings, environ, &problem) ||
+    struct settings flags = with_defaults(*settings);
+    if (tenancy_resolve(&tenancy, &flags, environ, &problem) ||
         tenancy_impose(&tenancy, &problem)) {
         diag("tenant %s keeps its old limits: %s", settings->tenant, problem.text);
         return CLI_FAILURE;

@@ -96,7 +96,7 @@ def test_a_client_that_cannot_connect_says_where_and_why():
 
 
 def test_a_tenants_clients_share_its_limit_under_the_servers_ceiling():
-    with Server("--no-tls", "--memory", "32M") as server:
+    with Server("--no-tls", "--memory", "32M", "--count-overhead=off") as server:
         small = server.keygen("small", "--memory", "8M")
         large = server.keygen("large", "--memory", "1G")
         with connect(server, small) as first, connect(server, small) as second:
@@ -149,7 +149,7 @@ def test_no_key_is_in_a_worker_or_the_log():
 
 
 def test_a_client_that_dies_or_goes_silent_loses_its_memory_after_the_grace_period():
-    with Server("--no-tls", "--grace", "1.5", "--memory", "8M") as server:
+    with Server("--no-tls", "--grace", "1.5", "--memory", "8M", "--count-overhead=off") as server:
         features = wire.ACKS | wire.RESUME
         with connect(server, features=features) as dead:
             dead.malloc(4 * MIB)

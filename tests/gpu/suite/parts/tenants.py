@@ -11,7 +11,8 @@ from suite.rig import Rig, Word
 from suite.rows import expect, row
 
 PLACES = ("local", "server")
-QUOTA = ("--memory", "256M")
+# A context alone would not fit, and the rows count exactly.
+QUOTA = ("--memory", "256M", "--count-overhead=off")
 KINDS = ("plain", "small", "pitched", "managed", "pool", "graph", "virtual", "array")
 
 
