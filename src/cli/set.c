@@ -215,13 +215,19 @@ static int run_set(const struct cli_command *command, int argc, char **argv)
     const struct cli_flag flag = {
         "keys", "DIR", "a server's keys folder: change its tenant for good, running or not",
         .text = &keys};
-    struct cli_flags groups[] = {{"Tenant", &flag, .count = 1}, launch_limit_flags(&launch)};
-    groups[1].count = SETTINGS_SHARED;
+    struct cli_flags limits = launch_server_limit_flags(&launch);
+    struct cli_flags groups[] = {
+        {"Tenant", &flag, .count = 1},
+        {limits.title, limits.flags, SETTINGS_SHARED, limits.apply, limits.context},
+        {"With --keys", limits.flags + SETTING_HOST_MEMORY, 1, limits.apply, limits.context},
+    };
     char **operands = cli_parse(command, groups, ARRAY_SIZE(groups), CLI_FLAGS_ANYWHERE, argv);
     if (!operands[0] || operands[1])
         return cli_usage_error(command, "name one tenant; `kerf top` lists them");
     if (keys && !*keys)
         return cli_usage_error(command, "--keys needs a folder");
+    if (!keys && launch.settings.host_memory)
+        return cli_usage_error(command, "only a server keeps --host-memory; give its --keys DIR");
 
     struct settings result = {0};
     struct problem problem;

@@ -45,7 +45,7 @@ static bool is_revoked(struct round *round, struct worker *worker)
  * A tenant's workers can write its ledger, so the server does not open that itself. A grandchild
  * does, which has little time and which nobody waits for.
  */
-static bool impose(const struct server_options *options, const struct settings *settings)
+static bool impose(const struct workers *workers, const struct settings *settings)
 {
     int status = EXIT_FAILURE;
     pid_t child = fork();
@@ -54,20 +54,24 @@ static bool impose(const struct server_options *options, const struct settings *
         if (grandchild)
             _exit(grandchild < 0);
         alarm(IMPOSING_SECONDS);
-        _exit(options->impose_limits(settings));
+        /* The ledger lies in the folder of the workers' user. */
+        _exit(worker_user_become(workers->confinement.user, &(struct grants){0}) ||
+              workers->options->impose_limits(settings));
     }
     return child > 0 && waitpid(child, &status, 0) == child && !status;
 }
 
 /* A tenant's workers share one ledger and one line in the log. */
-static void note(struct workers *workers, const char *tenant, const struct limits *limits)
+static void note(struct workers *workers, const char *tenant, const struct settings *settings)
 {
     list_for_each (worker, &workers->list, struct worker, link) {
         if (strcmp(worker->key.tenant, tenant) != 0)
             continue;
-        worker->review.is_unreadable = !limits;
-        if (limits)
-            worker->review.limits = *limits;
+        worker->review.is_unreadable = !settings;
+        if (!settings)
+            continue;
+        worker->review.limits = settings->limits;
+        worker->review.host_memory = settings->host_memory;
     }
 }
 
@@ -86,13 +90,16 @@ static void review_limits(struct round *round, struct workers *workers, struct w
     }
     review->is_unreadable = false;
     const struct limits *limits = &settings.limits;
-    bool has_changed = memcmp(limits, &review->limits, sizeof *limits) != 0;
-    bool is_lifted =
-        has_changed && !memcmp(limits, &round->options->settings.limits, sizeof *limits);
+    const struct settings *ceilings = &round->options->settings;
+    bool has_changed = memcmp(limits, &review->limits, sizeof *limits) != 0 ||
+                       settings.host_memory != review->host_memory;
+    bool is_lifted = has_changed && !memcmp(limits, &ceilings->limits, sizeof *limits) &&
+                     settings.host_memory == ceilings->host_memory;
     if (has_lasted(round, &review->unlimited_since_ns, is_lifted) != is_lifted || !has_changed ||
-        !impose(round->options, &settings))
+        !impose(workers, &settings))
         return;
-    note(workers, tenant, limits);
+    budget_revise(&worker->seat, round->options, &settings);
+    note(workers, tenant, &settings);
 }
 
 uint64_t review_workers(struct workers *workers)

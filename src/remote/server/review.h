@@ -11,7 +11,9 @@ struct workers;
 
 /* What the reviews remember of one worker. */
 struct review {
-    struct limits limits; /* the last that its tenant's file gave */
+    /* The last that its tenant's file gave. */
+    struct limits limits;
+    uint64_t host_memory;
     /* Since when its key, or all of its file, has been missing; else 0. */
     uint64_t keyless_since_ns, unlimited_since_ns;
     bool is_unreadable;

@@ -100,8 +100,10 @@ struct worker *workers_start(struct workers *workers, const struct key *key, uin
     struct worker *worker = malloc(sizeof *worker);
     int status = -ENOMEM;
     if (worker) {
-        *worker = (struct worker){
-            .features = features, .key = *key, .seat = seat, .review.limits = settings.limits};
+        *worker = (struct worker){.features = features,
+                                  .key = *key,
+                                  .seat = seat,
+                                  .review = {settings.limits, settings.host_memory}};
         snprintf(worker->name, sizeof worker->name, "client %" PRIu64 " (%s)", ++workers->started,
                  key->tenant[0] ? key->tenant : "local");
         status = key_random(worker->session, sizeof worker->session);

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, KERF, run
-from serving import Server, has_ended
+from serving import Server, eventually, has_ended
 
 from . import kerf_protocol as wire
 from .kerf_protocol import Client, Refused
@@ -81,6 +81,16 @@ def test_a_tenant_with_no_room_gets_no_further_client():
             connect(server, server.key)
 
 
+def test_a_changed_limit_reaches_running_clients():
+    with Server("--no-tls") as server:
+        with connect(server, server.keygen("bob", "--host-memory", "32M")) as client:
+            fill(client)
+            run(KERF, "set", "bob", "--keys", server.keys, "--host-memory", "64M")
+            assert eventually(lambda: load(client) == 0)
+            fill(client)
+            assert 56 * MIB < held(server.workers()[0]) < 72 * MIB
+
+
 @pytest.mark.parametrize("way", ["flag", "variable"])
 def test_the_servers_limit_is_a_ceiling(way):
     flags, env = (["--host-memory=32M"], {}) if way == "flag" else ([], {"KERF_HOST_MEMORY": "32M"})
@@ -109,4 +119,5 @@ def test_by_default_a_tenant_has_at_most_a_quarter_and_its_workers_die_first():
 
 def test_only_a_server_takes_the_flag_and_a_bad_value_is_named():
     assert "--host-memory" in run(KERF, "run", "--host-memory=1G", "true", status=125).stderr
+    assert "--keys DIR" in run(KERF, "set", "bob", "--host-memory=1G", status=125).stderr
     assert "--host-memory: cannot" in run(KERF, "serve", "--host-memory=lots", status=125).stderr
