@@ -197,6 +197,14 @@ def test_workers_stay_root_only_where_no_user_was_asked_for_and_theirs_cannot_wo
         assert "no user 'no one'" in run(*serve, "no one", env=server.env, status=125).stderr
 
 
+def test_a_server_inside_a_tenant_still_charges_that_tenant():
+    around = KERF, "run", "--device=soft", "--tenant=outer", "--memory=8M", "--"
+    with Server("--count-overhead=off", prefix=around) as server, Client(server.socket) as client:
+        server.logs(f"workers are confined, and run as user {os.geteuid()}")
+        client.malloc(6 << 20)
+        assert client.try_malloc(6 << 20).result == 2
+
+
 def test_without_landlock_a_server_with_keys_starts_only_when_told_to(tmp_path):
     serve = KERF, "serve", "--device=soft", "--listen=unix:socket", "--keys", tmp_path
     said = run(*WITHOUT_LANDLOCK, *serve, cwd=tmp_path, status=125).stderr

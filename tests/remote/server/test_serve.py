@@ -222,7 +222,8 @@ def test_100_clients_at_once_and_a_killed_worker_or_client_disturbs_no_other():
         with client:
             return client.get(address, 4096) == struct.pack("<I", number) * 1024
 
-    with Server("--no-tls") as server, ThreadPoolExecutor(100) as pool:
+    # Fifty workers of one tenant are large under a sanitizer.
+    with Server("--no-tls", "--host-memory=0") as server, ThreadPoolExecutor(100) as pool:
         victim, _ = arrive(0)
         clients = list(pool.map(arrive, range(100)))
         os.kill(server.workers()[0], signal.SIGKILL)

@@ -37,7 +37,7 @@ def rate(rig: Rig, runtime: str) -> None:
 
 @row("quota/server")
 def quota_of_a_key(rig: Rig) -> None:
-    client = rig.client(rig.serve(), "alice", "--memory", "128M")
+    client = rig.client(rig.serve(), "alice", "--memory", "128M", "--count-overhead=off")
     rig.run(*client, limits_example(rig, "shared")).says("64 MiB: allowed\n.*100 MiB: denied")
 
 
