@@ -100,7 +100,8 @@ int budget_join(struct list *budgets, struct budget_seat *seat,
     budget->members++;
     budget->shared->slots_used = budget->slots_used = max_u64(budget->slots_used, seat->slot + 1);
 
-    uint64_t limit = budget->shared->limit = limit_of(options, settings);
+    uint64_t limit = limit_of(options, settings);
+    budget->shared->limit = limit;
     if (host_budget_report(budget->shared, seat->slot, 0) < limit)
         return 0;
     budget_leave(seat);

@@ -108,8 +108,7 @@ static void an_image_that_does_not_fit_is_refused_and_not_kept(void **state)
 {
     char *ptx = calloc(1, 128 * MIB + 1);
     assert_non_null(ptx);
-    memset(ptx, ' ', 128 * MIB);
-    memcpy(ptx, scenario_ptx, strlen(scenario_ptx));
+    memset(stpcpy(ptx, scenario_ptx), ' ', 128 * MIB - strlen(scenario_ptx));
     FAILS(cuModuleLoadData(&(CUmodule){0}, ptx), OUT_OF_MEMORY);
     free(ptx);
     assert_in_range(fill(make_mirror, cuMemFreeHost, 100), 3, 5);

@@ -82,22 +82,26 @@ def test_a_tenant_with_no_room_gets_no_further_client():
 
 
 def test_a_changed_limit_reaches_running_clients():
-    with Server("--no-tls") as server:
-        with connect(server, server.keygen("bob", "--host-memory", "32M")) as client:
-            fill(client)
-            run(KERF, "set", "bob", "--keys", server.keys, "--host-memory", "64M")
-            assert eventually(lambda: load(client) == 0)
-            fill(client)
-            assert 56 * MIB < held(server.workers()[0]) < 72 * MIB
+    with (
+        Server("--no-tls") as server,
+        connect(server, server.keygen("bob", "--host-memory", "32M")) as client,
+    ):
+        fill(client)
+        run(KERF, "set", "bob", "--keys", server.keys, "--host-memory", "64M")
+        assert eventually(lambda: load(client) == 0)
+        fill(client)
+        assert 56 * MIB < held(server.workers()[0]) < 72 * MIB
 
 
 @pytest.mark.parametrize("way", ["flag", "variable"])
 def test_the_servers_limit_is_a_ceiling(way):
     flags, env = (["--host-memory=32M"], {}) if way == "flag" else ([], {"KERF_HOST_MEMORY": "32M"})
-    with Server("--no-tls", *flags, env=env) as server:
-        with connect(server, server.keygen("bob", "--host-memory", "0")) as client:
-            fill(client)
-            assert held(server.workers()[0]) < 40 * MIB
+    with (
+        Server("--no-tls", *flags, env=env) as server,
+        connect(server, server.keygen("bob", "--host-memory", "0")) as client,
+    ):
+        fill(client)
+        assert held(server.workers()[0]) < 40 * MIB
 
 
 def test_a_worker_that_runs_away_inside_one_call_is_ended():

@@ -137,12 +137,14 @@ def test_a_client_takes_no_turns_against_its_own_worker():
 )
 def test_a_clients_code_is_charged_unless_that_is_off(server_flags, tenant_flags, is_charged):
     ptx = b".version 8.0\n.target sm_80\n.address_size 64\n.entry k(){ret;}\n" + b" " * 3 * MIB
-    with Server("--no-tls", *server_flags) as server:
-        with connect(server, server.keygen("bob", "--memory", "1G", *tenant_flags)) as client:
-            client.succeed(wire.SYNC)
-            # The default must outlast a change of the other limits.
-            kerf_set(server.keys, "bob", "--memory", "16M")
-            server.logs("tenant bob has new limits")
-            client.load(ptx, b"k")
-            assert may_allocate(client, 8 * MIB)
-            assert may_allocate(client, 16 * MIB) != is_charged
+    with (
+        Server("--no-tls", *server_flags) as server,
+        connect(server, server.keygen("bob", "--memory", "1G", *tenant_flags)) as client,
+    ):
+        client.succeed(wire.SYNC)
+        # The default must outlast a change of the other limits.
+        kerf_set(server.keys, "bob", "--memory", "16M")
+        server.logs("tenant bob has new limits")
+        client.load(ptx, b"k")
+        assert may_allocate(client, 8 * MIB)
+        assert may_allocate(client, 16 * MIB) != is_charged
