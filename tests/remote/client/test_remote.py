@@ -143,14 +143,14 @@ def test_nvml_shows_each_server_with_the_tenants_share_of_memory(server):
         "nvml.nvmlDeviceGetMemoryInfo(handle, memory)\n"
         "print(count.value, memory[0] >> 20, memory[2] >> 20, nvml.nvmlShutdown())"
     )
-    key = server.keygen("bob", "--memory", "128M")
+    key = server.keygen("bob", "--memory", "128M", "--count-overhead=off")
     command = through(f"{server.tcp},{server.unix}", "--key", key)
     assert run(*command, sys.executable, "-c", script).stdout == "4 128 32 0\n"
 
 
 @plain_only
 def test_a_monitor_sees_the_memory_that_another_client_of_its_tenant_holds(server):
-    key = server.keygen("carol", "--memory", "128M")
+    key = server.keygen("carol", "--memory", "128M", "--count-overhead=off")
     script = driver_script(
         "import subprocess, sys\n"
         "handle = c_void_p()\n"
