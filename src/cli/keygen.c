@@ -1,4 +1,5 @@
 /* kerf keygen: makes a tenant's key, and the file with its limits. */
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -36,13 +37,22 @@ static int write_key(const char *path, const char *tenant, bool replace)
     return status ? CLI_FAILURE : 0;
 }
 
+/* Those above stay open: /etc/kerf also holds the settings file, which every user must look for. */
+static int make_keys_folder(const char *folder)
+{
+    char above[PATH_MAX];
+    snprintf(above, sizeof above, "%s", folder);
+    int status = folder_make(dirname(above), 0755);
+    return status ? status : folder_make(folder, 0700);
+}
+
 static int make_tenant(const char *folder, const char *tenant, const struct settings *settings,
                        bool replace)
 {
     char key_path[PATH_MAX], limits_path[PATH_MAX];
     snprintf(key_path, sizeof key_path, "%s/%s" KEY_FILE_ENDING, folder, tenant);
     snprintf(limits_path, sizeof limits_path, "%s/%s" LIMITS_FILE_ENDING, folder, tenant);
-    int status = folder_make(folder, 0700);
+    int status = make_keys_folder(folder);
     if (status) {
         diag("cannot make %s: %s", folder, strerror(-status));
         return CLI_FAILURE;

@@ -47,6 +47,14 @@ def test_keygen_makes_a_private_key_and_never_overwrites_one_by_accident(tmp_pat
     assert path.read_text() != key
 
 
+@pytest.mark.parametrize("ending", ["", "/"])
+def test_keygen_leaves_the_folders_above_the_keys_open(tmp_path, ending):
+    keys = tmp_path / "etc/kerf/keys"
+    run(KERF, "keygen", "alice", "--keys", f"{keys}{ending}", umask=0o077)
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in (keys, *keys.parents[:2])]
+    assert modes == [0o700, 0o755, 0o755]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
