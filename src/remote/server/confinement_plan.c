@@ -42,15 +42,16 @@ static int try_user(struct trial *trial)
     static struct grants grants;
     static struct tenancy tenancy;
     char folder[PLACE_MAX];
-    int status = tenancy_resolve(&tenancy, &trial->options->settings, environ, &trial->problem);
+    grants_gather(&grants, trial->options);
+    int status = worker_user_become(trial->user, &grants);
     if (status)
+        return failure(trial, "cannot change to it", status);
+    /* As that user, to whom even a settings file that does not exist may be closed. */
+    if ((status = tenancy_resolve(&tenancy, &trial->options->settings, environ, &trial->problem)))
         return status;
     if (tenancy.depth > 1 || !tenancy_made_up(tenancy.levels[0].tenant))
         return problem_set(&trial->problem, -EPERM, "tenant %s has its ledger under this user",
                            tenancy.levels[0].tenant);
-    grants_gather(&grants, trial->options);
-    if ((status = worker_user_become(trial->user, &grants)))
-        return failure(trial, "cannot change to it", status);
     const char *path = grants_out_of_reach(&grants);
     return path ? failure(trial, path, -EACCES)
                 : place_of_tenant(place_root(environ), "", folder, &trial->problem);

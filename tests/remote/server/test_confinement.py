@@ -197,6 +197,18 @@ def test_workers_stay_root_only_where_no_user_was_asked_for_and_theirs_cannot_wo
         assert "no user 'no one'" in run(*serve, "no one", env=server.env, status=125).stderr
 
 
+@needs_other_users
+def test_workers_stay_root_where_their_user_cannot_look_for_the_settings_file(tmp_path):
+    (tmp_path / "kerf").mkdir(0o700)
+    tmp_path.chmod(0o755)
+    with_etc = "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc && exec "$@"', tmp_path
+    if run(*with_etc, "true", status=None).returncode:
+        lacks("permission for mount namespaces")
+    with Server(prefix=with_etc) as server:
+        run(SQUARE, server.unix)
+        server.logs("stay root: .*/etc/kerf/limits.conf: Permission denied")
+
+
 def test_a_server_inside_a_tenant_still_charges_that_tenant():
     around = KERF, "run", "--device=soft", "--tenant=outer", "--memory=8M", "--"
     with Server("--count-overhead=off", prefix=around) as server, Client(server.socket) as client:
