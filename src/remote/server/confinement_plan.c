@@ -85,16 +85,16 @@ static int choose_user(struct confinement *confinement, struct trial *trial,
         return wire_fail(error, -EINVAL, "--worker-user: there is no user '%s'", name);
     if (trial->user.uid == geteuid() || (!name && geteuid() != 0))
         return 0;
+    /* They stay, or any local user could take their names before the first client comes. */
     worker_folders_provide(trial->user);
-    bool is_usable = passes(try_user, trial);
-    worker_folders_withdraw(trial->user);
-    if (is_usable)
+    if (passes(try_user, trial)) {
         confinement->user = trial->user;
-    else if (name)
+        return 0;
+    }
+    worker_folders_withdraw(trial->user);
+    if (name)
         return wire_fail(error, -EPERM, "--worker-user %s: %s", name, trial->problem.text);
-    else
-        diag("workers cannot run as user %u, and stay root: %s", trial->user.uid,
-             trial->problem.text);
+    diag("workers cannot run as user %u, and stay root: %s", trial->user.uid, trial->problem.text);
     return 0;
 }
 

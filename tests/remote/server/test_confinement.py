@@ -209,6 +209,15 @@ def test_workers_stay_root_where_their_user_cannot_look_for_the_settings_file(tm
         server.logs("stay root: .*/etc/kerf/limits.conf: Permission denied")
 
 
+@needs_other_users
+def test_nobody_can_take_the_workers_folder_between_the_start_and_the_first_client():
+    server = Server("--worker-user", SOMEBODY, start=False)
+    server.folder.chmod(0o1777)
+    with server.start():
+        run(*as_user(SOMEBODY - 1), "mkdir", server.folder / f"kerf-{SOMEBODY}", status=1)
+        run(SQUARE, server.unix)
+
+
 def test_a_server_inside_a_tenant_still_charges_that_tenant():
     around = KERF, "run", "--device=soft", "--tenant=outer", "--memory=8M", "--"
     with Server("--count-overhead=off", prefix=around) as server, Client(server.socket) as client:
