@@ -129,12 +129,19 @@ static bool carries_image(const struct job *job)
            id == ID_remote_add_to_link_with;
 }
 
+/* These end no handle, but free something. A capture must end before its graph can be freed. */
+static bool makes_room(const struct job *job)
+{
+    uint32_t id = job->request->function;
+    return id == ID_cuStreamEndCapture || id == ID_cuMemPoolTrimTo || id == ID_cuDeviceGraphMemTrim;
+}
+
 bool footprint_admits(const struct job *job)
 {
     if (!footprint.budget || job->ending || (job->flags & ALWAYS_ADMITTED && !job->created))
         return true;
     uint64_t eighths = job->created ? 8 : 9;
-    if (LIKELY(!is_past(eighths)) || carries_image(job))
+    if (LIKELY(!is_past(eighths)) || carries_image(job) || makes_room(job))
         return true;
     measure_afresh();
     return !is_past(eighths) || refuse();

@@ -90,6 +90,26 @@ static void graphs_run_out(void **state)
     OK(cuGraphDestroy(original));
 }
 
+static void a_capture_that_fills_the_room_can_be_ended(void **state)
+{
+    CUdeviceptr numbers = device_numbers(1, 0);
+    CUstream stream = new_stream();
+    CUresult result = CUDA_SUCCESS;
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    for (size_t i = 0; i < MOST && !result; i++)
+        result = launch_add(numbers, 1, 1, stream);
+    FAILS(result, OUT_OF_MEMORY);
+    CUgraph graph;
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuDeviceGraphMemTrim(0));
+    OK(cuGraphDestroy(graph));
+    /* It reports any launch that was queued when the room ran out. */
+    cuCtxSynchronize();
+    OK(launch_add(numbers, 1, 1, stream));
+    OK(cuStreamSynchronize(stream));
+    assert_int_equal(first_number(numbers), 1);
+}
+
 static CUresult make_mirror(void **memory)
 {
     OK(cuMemAllocHost(memory, PINNED));
@@ -116,5 +136,6 @@ static void an_image_that_does_not_fit_is_refused_and_not_kept(void **state)
 
 SCENARIO_GROUP(room, SCENARIO(pinned_memory_counts_twice_even_untouched),
                SCENARIO(an_image_that_does_not_fit_is_refused_and_not_kept),
-               SCENARIO(modules_run_out), SCENARIO(graphs_run_out), SCENARIO(events_run_out));
+               SCENARIO(modules_run_out), SCENARIO(graphs_run_out),
+               SCENARIO(a_capture_that_fills_the_room_can_be_ended), SCENARIO(events_run_out));
 SCENARIO_GROUP(handles, SCENARIO(handles_run_out));
