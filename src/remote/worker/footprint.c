@@ -27,6 +27,8 @@ static struct {
     int status_file;
     /* Held from measuring to reporting, so that an older figure never replaces a newer one. */
     pthread_mutex_t lock;
+    char *status;
+    size_t status_room;
     _Atomic uint64_t reserved;
     /* The rest is under the worker's lock. */
     enum shortage told;
@@ -39,13 +41,26 @@ static uint64_t field(const char *text, const char *name)
     return found ? strtoull(found + strlen(name), NULL, 10) * KIB : 0;
 }
 
+/* The figures come after the list of the user's groups, which can be far longer than a page. */
+static const char *read_status(void)
+{
+    for (;;) {
+        ssize_t size = pread(footprint.status_file, footprint.status, footprint.status_room - 1, 0);
+        footprint.status[size > 0 ? size : 0] = '\0';
+        bool is_whole = size < (ssize_t)footprint.status_room - 1;
+        char *larger = is_whole ? NULL : realloc(footprint.status, 2 * footprint.status_room);
+        if (!larger)
+            return footprint.status;
+        footprint.status = larger;
+        footprint.status_room *= 2;
+    }
+}
+
 /* Not mapped files: those are code, which all workers share, and the device's memory. */
 static uint64_t measure(void)
 {
-    char text[4096];
     pthread_mutex_lock(&footprint.lock);
-    ssize_t size = pread(footprint.status_file, text, sizeof text - 1, 0);
-    text[size > 0 ? size : 0] = '\0';
+    const char *text = read_status();
     uint64_t held = field(text, "\nRssAnon:") + field(text, "\nVmSwap:");
     host_budget_report(footprint.budget, footprint.slot, size_add(held, footprint.reserved));
     pthread_mutex_unlock(&footprint.lock);
@@ -85,7 +100,8 @@ void footprint_start(void)
     int fd = (int)strtol(text, &text, 10);
     footprint.slot = strtoul(text + (*text == ':'), NULL, 10) % HOST_BUDGET_SLOTS;
     footprint.status_file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-    footprint.budget = host_budget_map(fd);
+    footprint.status = malloc(footprint.status_room = PAGE);
+    footprint.budget = footprint.status ? host_budget_map(fd) : NULL;
     close(fd);
     if (!footprint.budget || footprint.status_file < 0 ||
         thread_start(NULL, "kerf-footprint", watch, NULL))

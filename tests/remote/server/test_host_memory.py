@@ -1,12 +1,14 @@
 """A tenant's limit on the server's own memory."""
 
 import itertools
+import os
 import re
 import struct
 from pathlib import Path
 
 import pytest
 
+from conditions import needs
 from harness import BUILD, KERF, run
 from serving import Server, eventually, has_ended
 
@@ -99,6 +101,18 @@ def test_the_servers_limit_is_a_ceiling(way):
     with (
         Server("--no-tls", *flags, env=env) as server,
         connect(server, server.keygen("bob", "--host-memory", "0")) as client,
+    ):
+        fill(client)
+        assert held(server.workers()[0]) < 40 * MIB
+
+
+@needs(os.geteuid() == 0, "root")
+def test_the_limit_holds_for_a_user_in_many_groups():
+    groups = ",".join(map(str, range(50000, 52000)))
+    flags = "--no-tls", "--host-memory=32M", "--worker-user=0"
+    with (
+        Server(*flags, prefix=("setpriv", f"--groups={groups}")) as server,
+        connect(server, server.key) as client,
     ):
         fill(client)
         assert held(server.workers()[0]) < 40 * MIB
