@@ -1,8 +1,7 @@
 #include "remote/server/review.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <sys/wait.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -14,6 +13,7 @@
 #define PATIENCE_NS (500 * NS_PER_MS)
 /* For changes that no watch reports: on NFS, or behind a link. */
 #define PERIOD_NS (2 * NS_PER_S)
+#define RETRY_NS (20 * NS_PER_MS)
 #define IMPOSING_SECONDS 10
 
 struct round {
@@ -41,37 +41,62 @@ static bool is_revoked(struct round *round, struct worker *worker)
                                     status == -ENOENT || status == -EINVAL);
 }
 
-/*
- * A tenant's workers can write its ledger, so the server does not open that itself. A grandchild
- * does, which has little time and which nobody waits for.
- */
-static bool impose(const struct workers *workers, const struct settings *settings)
+static bool differs(const struct review *review, const struct settings *settings)
 {
-    int status = EXIT_FAILURE;
-    pid_t child = fork();
-    if (child == 0) {
-        pid_t grandchild = fork();
-        if (grandchild)
-            _exit(grandchild < 0);
-        alarm(IMPOSING_SECONDS);
-        /* The ledger lies in the folder of the workers' user. */
-        _exit(worker_user_become(workers->confinement.user, &(struct grants){0}) ||
-              workers->options->impose_limits(settings));
-    }
-    return child > 0 && waitpid(child, &status, 0) == child && !status;
+    return review->is_in_doubt || settings->host_memory != review->host_memory ||
+           memcmp(&settings->limits, &review->limits, sizeof review->limits) != 0;
 }
 
-/* A tenant's workers share one ledger and one line in the log. */
-static void note(struct workers *workers, const char *tenant, const struct settings *settings)
+void review_begin(struct workers *workers, struct worker *worker, const struct settings *settings)
+{
+    struct review *review = &worker->review;
+    *review = (struct review){.limits = settings->limits, .host_memory = settings->host_memory};
+    list_for_each (other, &workers->list, struct worker, link) {
+        if (strcmp(other->key.tenant, worker->key.tenant) != 0)
+            continue;
+        review->is_in_doubt |= differs(&other->review, settings);
+        review->imposer = other->review.imposer;
+    }
+}
+
+int review_report_start(int control)
+{
+    return send(control, "", 1, 0) == 1 ? 0 : -1;
+}
+
+/*
+ * A tenant's workers can write its ledger, so the server does not open that itself. A child does,
+ * which has little time and which the server does not wait for. Returns it, or -1.
+ */
+static pid_t impose(const struct workers *workers, const struct settings *settings)
+{
+    pid_t child = fork();
+    if (child)
+        return child;
+    alarm(IMPOSING_SECONDS);
+    /* The ledger lies in the folder of the workers' user. */
+    _exit(worker_user_become(workers->confinement.user, &(struct grants){0}) ||
+          workers->options->impose_limits(settings));
+}
+
+/* A tenant's workers share one line in the log. */
+static void note_unreadable(struct workers *workers, const char *tenant)
+{
+    list_for_each (worker, &workers->list, struct worker, link)
+        worker->review.is_unreadable |= strcmp(worker->key.tenant, tenant) == 0;
+}
+
+/* They share one ledger too. One that is still starting will need the change again. */
+static void note_imposed(struct workers *workers, const struct settings *settings, pid_t imposer)
 {
     list_for_each (worker, &workers->list, struct worker, link) {
-        if (strcmp(worker->key.tenant, tenant) != 0)
+        struct review *review = &worker->review;
+        if (strcmp(worker->key.tenant, settings->tenant) != 0)
             continue;
-        worker->review.is_unreadable = !settings;
-        if (!settings)
-            continue;
-        worker->review.limits = settings->limits;
-        worker->review.host_memory = settings->host_memory;
+        review->imposer = imposer;
+        review->is_in_doubt = !review->has_started;
+        review->limits = settings->limits;
+        review->host_memory = settings->host_memory;
     }
 }
 
@@ -84,28 +109,38 @@ static void review_limits(struct round *round, struct workers *workers, struct w
     if (tenants_load_settings(round->options, tenant, &settings, &problem)) {
         if (!review->is_unreadable) {
             diag("%s; running clients keep their limits, and new ones are refused", problem.text);
-            note(workers, tenant, NULL);
+            note_unreadable(workers, tenant);
         }
         return;
     }
     review->is_unreadable = false;
     const struct limits *limits = &settings.limits;
     const struct settings *ceilings = &round->options->settings;
-    bool has_changed = memcmp(limits, &review->limits, sizeof *limits) != 0 ||
-                       settings.host_memory != review->host_memory;
+    bool has_changed = differs(review, &settings);
     bool is_lifted = has_changed && !memcmp(limits, &ceilings->limits, sizeof *limits) &&
                      settings.host_memory == ceilings->host_memory;
-    if (has_lasted(round, &review->unlimited_since_ns, is_lifted) != is_lifted || !has_changed ||
-        !impose(workers, &settings))
+    if (has_lasted(round, &review->unlimited_since_ns, is_lifted) != is_lifted || !has_changed)
+        return;
+    /* Either could still write older limits over these. */
+    if (!review->has_started || review->imposer) {
+        round->next_ns = min_u64(round->next_ns, round->now_ns + RETRY_NS);
+        return;
+    }
+    pid_t imposer = impose(workers, &settings);
+    if (imposer < 0)
         return;
     budget_revise(&worker->seat, round->options, &settings);
-    note(workers, tenant, &settings);
+    note_imposed(workers, &settings, imposer);
 }
 
 uint64_t review_workers(struct workers *workers)
 {
     uint64_t now = clock_now_ns();
     struct round round = {workers->options, now, now + PERIOD_NS};
+    list_for_each (worker, &workers->list, struct worker, link) {
+        if (!worker->review.has_started)
+            worker->review.has_started = recv(worker->control, &(char){0}, 1, MSG_DONTWAIT) > 0;
+    }
     list_for_each (worker, &workers->list, struct worker, link) {
         if (!worker->key.tenant[0] || worker->stopped)
             continue;

@@ -49,7 +49,7 @@ static _Noreturn void become_worker(const struct workers *workers, const struct 
         fcntl(control, F_SETFD, 0) || fcntl(options->traffic_fd, F_SETFD, 0) ||
         unsetenv("NOTIFY_SOCKET") || budget_pass_on(&worker->seat) ||
         confinement_enter(&workers->confinement, options, settings, worker->key.tenant) ||
-        getppid() != server)
+        review_report_start(control) || getppid() != server)
         _exit(EXIT_FAILURE);
 
     char descriptor[16], traffic[16], grace[16];
@@ -100,10 +100,8 @@ struct worker *workers_start(struct workers *workers, const struct key *key, uin
     struct worker *worker = malloc(sizeof *worker);
     int status = -ENOMEM;
     if (worker) {
-        *worker = (struct worker){.features = features,
-                                  .key = *key,
-                                  .seat = seat,
-                                  .review = {settings.limits, settings.host_memory}};
+        *worker = (struct worker){.features = features, .key = *key, .seat = seat};
+        review_begin(workers, worker, &settings);
         snprintf(worker->name, sizeof worker->name, "client %" PRIu64 " (%s)", ++workers->started,
                  key->tenant[0] ? key->tenant : "local");
         status = key_random(worker->session, sizeof worker->session);
@@ -168,11 +166,16 @@ static void forget(struct worker *worker, int status)
 
 void workers_reap(struct workers *workers)
 {
-    list_for_each (worker, &workers->list, struct worker, link) {
-        int status;
-        if (waitpid(worker->pid, &status, WNOHANG) != worker->pid)
-            continue;
-        forget(worker, status);
-        workers->options->traffic->clients--;
+    int status;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a forgotten worker has left the list
+        list_for_each (worker, &workers->list, struct worker, link) {
+            if (worker->review.imposer == child)
+                worker->review.imposer = 0;
+            if (worker->pid != child)
+                continue;
+            forget(worker, status);
+            workers->options->traffic->clients--;
+        }
     }
 }

@@ -50,7 +50,7 @@ int worker_hand_over(struct worker *worker, int fd, const struct service_connect
 
 void worker_stop(struct worker *worker, const char *cause);
 void workers_stop_all(struct workers *workers, const char *cause);
-/* Forgets those that have exited. */
+/* Reaps every child of the server that has exited, and forgets those that were workers. */
 void workers_reap(struct workers *workers);
 
 #endif

@@ -1,18 +1,21 @@
 """Changing a server's tenants while their clients run."""
 
 import os
+import signal
 import stat
 import struct
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
-from conditions import plain_only
+from conditions import lacks, plain_only
 from harness import BUILD, KERF, run
 from serving import Server, eventually
 
 from . import kerf_protocol as wire
-from .kerf_protocol import Refused
+from .kerf_protocol import Client, Refused
 from .test_serve import MIB, connect
 
 
@@ -64,6 +67,69 @@ def test_a_limits_file_is_followed_through_a_link_and_a_dangling_one_keeps_the_t
             kerf_set(server.keys, "alice", "--memory", "8M")
             assert target.read_text() == "memory = 8M\n"
             assert comes_to_have(client, 8 * MIB)
+
+
+def test_a_raised_limit_reaches_a_client_that_read_it_before_the_server_saw_the_change():
+    with Server("--no-tls") as server:
+        target = server.folder / "elsewhere"
+        target.write_text("memory = 8M\n")
+        (server.keys / "alice.limits").symlink_to(target)
+        with connect(server) as first:
+            assert comes_to_have(first, 8 * MIB)
+            target.write_text("memory = 16M\n")
+            second = connect(server)
+            second.succeed(wire.SYNC)
+            os.kill(server.workers()[0], signal.SIGKILL)
+        with second:
+            assert comes_to_have(second, 16 * MIB)
+
+
+def stalling_server(call):
+    """While the file that is returned exists, the server's next child to make that call waits."""
+    server = Server("--no-tls", start=False)
+    gate = server.folder / "gate"
+    server.env |= {"LD_PRELOAD": BUILD / "testbin/libstall.so", f"STALL_{call}": gate}
+    return server.start(), gate
+
+
+def test_a_limit_that_changes_while_a_worker_starts_reaches_it():
+    server, gate = stalling_server("setpgid")
+    with server:
+        gate.touch()
+        with Client(("127.0.0.1", server.port)) as client:
+            client.negotiate(server.key.read_text())
+            kerf_set(server.keys, "alice", "--memory", "8M")
+            time.sleep(0.3)
+            gate.unlink()
+            client.attach()
+            assert comes_to_have(client, 8 * MIB)
+
+
+def test_of_two_changes_in_quick_succession_the_later_holds():
+    server, gate = stalling_server("alarm")
+    with server, connect(server) as client:
+        client.succeed(wire.SYNC)
+        gate.touch()
+        kerf_set(server.keys, "alice", "--memory", "16M")
+        assert eventually(Path(f"{gate}.taken").exists)
+        kerf_set(server.keys, "alice", "--memory", "8M")
+        time.sleep(0.3)
+        gate.unlink()
+        assert eventually(lambda: server.log().count("has new limits") == 2)
+        assert may_allocate(client, 8 * MIB) and not may_allocate(client, 9 * MIB)
+
+
+def test_a_server_that_adopts_orphans_as_in_a_container_keeps_no_dead_child():
+    # 36 is PR_SET_CHILD_SUBREAPER.
+    adopt = "import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)\n"
+    adopt += "os.execv(sys.argv[1], sys.argv[1:])"
+    with Server("--no-tls", prefix=(sys.executable, "-c", adopt)) as server, connect(server):
+        kerf_set(server.keys, "alice", "--memory", "8M")
+        server.logs("has new limits")
+        children = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children")
+        if not children.exists():
+            lacks("lists of children in /proc")
+        assert eventually(lambda: len(children.read_text().split()) == 1)
 
 
 def test_installing_the_same_files_again_changes_nothing():
