@@ -47,6 +47,10 @@ which they were made, whichever threads made them. A dropped connection is
 resumed, and every request runs exactly once. The library needs no CUDA. An
 unchanged CUDA program uses *kerf run --device* _ADDRESS_ instead.
 
+Unless it is on shared memory, a client starts *kerf-witness*, a process that
+tells the server if the program dies, so that its memory is free at once. The
+program gets one SIGCHLD from that start, and has no child afterwards.
+
 ## Connecting
 
 *kerf_client_open*() connects to *unix:*_PATH_, *tcp://*_HOST_*:*_PORT_ or
@@ -82,9 +86,9 @@ member that is zero takes its default.
 *kerf_client_close*() waits for all callbacks and ends the session, which frees
 its device memory. No other thread may be using the client.
 
-*kerf_client_error*() gives the address and the cause once the server is lost,
-and NULL before. For a NULL client, it says why this thread's last
-*kerf_client_open*() failed.
+*kerf_client_error*() gives the address and the cause once the server is lost
+or has ended the session, and NULL before. For a NULL client, it says why this
+thread's last *kerf_client_open*() failed.
 
 ## Blocking requests
 

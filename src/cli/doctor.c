@@ -94,9 +94,15 @@ static bool describe_driver(const char *topic, const char *library, bool ours)
 static bool report_driver(const char *topic, const char *library, bool ours)
 {
     int status = 0;
+    fflush(stdout);
     pid_t child = fork();
-    if (child == 0)
-        _exit(!describe_driver(topic, library, ours));
+    if (child == 0) {
+        bool works = describe_driver(topic, library, ours);
+        /* The remote driver ends its sessions in a destructor. */
+        if (ours)
+            exit(!works);
+        _exit(!works);
+    }
     if (child < 0 || waitpid(child, &status, 0) < 0 || WIFSIGNALED(status)) {
         doctor_row(topic, "could not be examined (%s)",
                    WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "cannot start a process");

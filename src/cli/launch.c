@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/diag.h"
+#include "cli/asking.h"
 #include "cli/libraries.h"
 #include "cli/program.h"
 #include "cli/switches.h"
@@ -160,7 +161,9 @@ int launch_exec(const struct launch *launch, char **argv)
              program.binary, program.obstacle);
         return CLI_FAILURE;
     }
-    if (error)
+    /* A framework that finds no device goes on with the CPU, and its job ends as if all were well.
+     */
+    if (error || (launch->kind == DEVICE_REMOTE && asking_check_servers()))
         return CLI_FAILURE;
 
     execvp(program.path, argv);

@@ -10,14 +10,14 @@
 #include "cli/launch.h"
 #include "cli/libraries.h"
 #include "cli/metrics.h"
-#include "remote/server/server.h"
+#include "cli/survey.h"
 #include "remote/wire/session.h"
 #include "share/settings/tenancy.h"
 
 struct serve {
     struct server_options options;
     struct launch launch;
-    const char *grace, *drain, *most_clients, *most_per_tenant, *metrics;
+    const char *grace, *reconnect, *drain, *most_clients, *most_per_tenant, *metrics;
 };
 
 static int add_address(void *context, const struct cli_flag *flag, const char *address)
@@ -50,6 +50,15 @@ static bool read_seconds(const char *flag, const char *text, uint32_t least_ms, 
     return false;
 }
 
+static bool read_waits(const struct serve *serve, struct server_options *options)
+{
+    if (!read_seconds("--grace", serve->grace, 100, &options->grace_ms) ||
+        !read_seconds("--reconnect", serve->reconnect, 100, &options->reconnect_ms))
+        return false;
+    options->reconnect_ms = min_u64(options->reconnect_ms, options->grace_ms);
+    return true;
+}
+
 static bool read_count(const char *flag, const char *text, unsigned *value)
 {
     char *end;
@@ -76,8 +85,12 @@ static void parse(const struct cli_command *command, char **argv, struct serve *
          "whom a root server's workers run as (default: kerf-worker if it exists, else 65521)",
          .text = &serve->options.worker_user},
         {"device", "DEVICE", "auto (the default), native or soft", .text = &serve->launch.device},
-        {"grace", "SECONDS", "how long a silent client keeps its memory (30)",
+        {"grace", "SECONDS",
+         "how long a stopped, sleeping or cut off client keeps its memory (28800)",
          .text = &serve->grace},
+        {"reconnect", "SECONDS",
+         "how long a running client has to come back after its connection closes (30)",
+         .text = &serve->reconnect},
         {"drain", "SECONDS", "how long clients may go on after SIGTERM (30)",
          .text = &serve->drain},
         {"max-clients", "N", "most clients at once (256)", .text = &serve->most_clients},
@@ -166,17 +179,22 @@ static int run_server(struct server_options *options)
     options->worker_path = worker_path;
     options->prepare_worker = prepare_worker;
     options->impose_limits = impose_limits;
+    options->survey_memory = survey_memory;
+    options->survey_top = survey_top;
     return run(options) ? CLI_FAILURE : 0;
 }
 
 static int run_serve(const struct cli_command *command, int argc, char **argv)
 {
-    static struct serve serve = {
-        .grace = "30", .drain = "30", .most_clients = "256", .most_per_tenant = "128"};
+    static struct serve serve = {.grace = "28800",
+                                 .reconnect = "30",
+                                 .drain = "30",
+                                 .most_clients = "256",
+                                 .most_per_tenant = "128"};
     struct server_options *options = &serve.options;
     launch_init(&serve.launch);
     parse(command, argv, &serve);
-    if (!read_seconds("--grace", serve.grace, 100, &options->grace_ms) ||
+    if (!read_waits(&serve, options) ||
         !read_seconds("--drain", serve.drain, 0, &options->drain_ms) ||
         !read_count("--max-clients", serve.most_clients, &options->most_clients) ||
         !read_count("--max-per-tenant", serve.most_per_tenant, &options->most_per_tenant) ||

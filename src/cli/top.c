@@ -13,13 +13,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "base/diag.h"
+#include "cli/asking.h"
 
 #define REFRESH_MS 1000
 #define LIVE_WINDOW_NS (1000 * NS_PER_MS)
-/* A tenant with no compute limit takes up to 50 ms to notice that it is being watched. */
-#define ONCE_WINDOW_NS (500 * NS_PER_MS)
-#define ONCE_DELAY_NS (ONCE_WINDOW_NS + 60 * NS_PER_MS)
 
 #define ENTER_SCREEN "\033[?1049h\033[?25l"
 #define LEAVE_SCREEN "\033[?25h\033[?1049l"
@@ -27,6 +25,7 @@
 #define KEY_UP "\033[A"
 
 struct screen {
+    const struct asking *asking;
     struct termios saved;
     bool has_keys;
     unsigned rows;
@@ -53,24 +52,33 @@ static struct top_style style_of_stdout(unsigned *rows)
     };
 }
 
-static bool has_processes(const struct top_snapshot *snapshot)
+/* Where that fails, the snapshot's one problem says why. */
+static void take_from_server(struct top_snapshot *snapshot, const struct asking *asking)
 {
-    for (size_t tenant = 0; tenant < snapshot->tenant_count; tenant++)
-        for (size_t device = 0; device < snapshot->tenants[tenant].device_count; device++)
-            if (snapshot->tenants[tenant].devices[device].process_count)
-                return true;
-    return false;
+    struct inquiry_answer answer;
+    struct wire_error error;
+    *snapshot = (struct top_snapshot){0};
+    int status = asking_ask(asking, (struct question){.kind = WIRE_ASK_TOP}, &answer, &error);
+    if (!status && !top_read_json(snapshot, answer.data, answer.size))
+        status = wire_fail(&error, 1, "%s: the server's answer is malformed", asking->server);
+    free(answer.data);
+    snapshot->is_unknown = status;
+    if (status && (snapshot->problems = malloc(sizeof *snapshot->problems)))
+        problem_set(&snapshot->problems[snapshot->problem_count++], 0, "%s", error.text);
 }
 
-static int show_once(bool json)
+static int show_once(const struct asking *asking, bool json)
 {
     struct top_snapshot snapshot;
     unsigned rows;
-    top_take(&snapshot, ONCE_WINDOW_NS);
-    if (has_processes(&snapshot)) {
-        clock_sleep_until(clock_now_ns() + ONCE_DELAY_NS);
+    if (asking->server)
+        take_from_server(&snapshot, asking);
+    else
+        top_take_measured(&snapshot, NULL);
+    if (snapshot.is_unknown) {
+        diag("%s", snapshot.problem_count ? snapshot.problems->text : "out of memory");
         top_free(&snapshot);
-        top_take(&snapshot, ONCE_WINDOW_NS);
+        return CLI_FAILURE;
     }
     struct top_style style = style_of_stdout(&rows);
     bool shown = true;
@@ -135,7 +143,10 @@ static void draw(struct screen *screen)
     FILE *page = open_memstream(&text, &length);
     if (!page)
         return;
-    top_take(&snapshot, LIVE_WINDOW_NS);
+    if (screen->asking->server)
+        take_from_server(&snapshot, screen->asking);
+    else
+        top_take(&snapshot, LIVE_WINDOW_NS);
     top_print(page, &snapshot, &style);
     top_free(&snapshot);
     if (fclose(page) == 0)
@@ -164,10 +175,10 @@ static bool take_keys(struct screen *screen)
     return true;
 }
 
-static int show_live(void)
+static int show_live(const struct asking *asking)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
-    struct screen screen = {0};
+    struct screen screen = {.asking = asking};
     for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
         sigaction(signals[i], &(struct sigaction){.sa_handler = catch_signal}, NULL);
     enter_screen(&screen);
@@ -194,19 +205,23 @@ static int run_top(const struct cli_command *command, int argc, char **argv)
         {.name = "once", .help = "print the view once (the default off a terminal)", .on = &once},
         {.name = "json", .help = "print it once, as JSON", .on = &json},
     };
-    const struct cli_flags group = {.title = "Options", .flags = flags, .count = ARRAY_SIZE(flags)};
-    char **operands = cli_parse(command, &group, 1, CLI_FLAGS_ANYWHERE, argv);
+    struct asking asking = {0};
+    const struct cli_flags groups[] = {
+        {.title = "Options", .flags = flags, .count = ARRAY_SIZE(flags)}, asking_flags(&asking)};
+    char **operands = cli_parse(command, groups, ARRAY_SIZE(groups), CLI_FLAGS_ANYWHERE, argv);
     if (operands[0])
         return cli_usage_error(command, "unexpected \"%s\"", operands[0]);
+    if (!asking.server && (asking.key || asking.no_tls))
+        return cli_usage_error(command, "--key and --no-tls need --server ADDRESS");
     setlocale(LC_CTYPE, "");
     const char *term = getenv("TERM");
     bool live = !once && !json && isatty(STDOUT_FILENO) && !(term && strcmp(term, "dumb") == 0);
-    return live ? show_live() : show_once(json);
+    return live ? show_live(&asking) : show_once(&asking, json);
 }
 
 static const struct cli_command top_command = {
     .name = "top",
-    .operands = "[--once] [--json]",
+    .operands = "[--once] [--json] [--server ADDRESS]",
     .summary = "Show tenants, their processes, use and limits",
     .details = "It shows your own tenants, and to root everybody's. Each bar ends at the tenant's\n"
                "limit, or at the whole device where there is none.\n",

@@ -8,6 +8,7 @@
 
 struct top_process {
     int pid;
+    uint64_t client; /* its number on a server, or 0 */
     char command[sizeof((struct ledger_member *)0)->command + 1];
     uint64_t memory, busy_ns;
 };
@@ -35,6 +36,7 @@ struct top_tenant {
 
 struct top_snapshot {
     uint64_t window_ns; /* over which `busy` is taken */
+    bool is_unknown;    /* a server did not answer, and a problem says why */
     size_t tenant_count, tenant_room;
     struct top_tenant *tenants; /* by name */
     size_t problem_count, problem_room;
@@ -43,7 +45,14 @@ struct top_snapshot {
 
 /* Unless `window_ns` is 0, tenants with no compute limit measure themselves for a while after. */
 void top_take(struct top_snapshot *snapshot, uint64_t window_ns);
+/* The same for this user's tenant of that name alone, unless that is NULL. */
+void top_take_only(struct top_snapshot *snapshot, const char *tenant, uint64_t window_ns);
+/* Takes half a second where there are processes, so that `busy` is known at the first look. */
+void top_take_measured(struct top_snapshot *snapshot, const char *tenant);
+/* Reads what top_print_json wrote, or any other bytes. False, with an empty snapshot, for those. */
+bool top_read_json(struct top_snapshot *snapshot, const void *bytes, size_t size);
 void top_free(struct top_snapshot *snapshot);
+void top_free_tenant(struct top_tenant *tenant);
 
 struct top_style {
     unsigned columns;
@@ -54,6 +63,9 @@ struct top_style {
 void top_print(FILE *out, const struct top_snapshot *snapshot, const struct top_style *style);
 /* One line. False without memory. */
 bool top_print_json(FILE *out, const struct top_snapshot *snapshot);
+
+/* A JSON string for any bytes. */
+struct json_t *top_json_text(const char *text);
 
 /* Room for top_printable's result. */
 #define TOP_PRINTABLE_MAX (4 * sizeof(struct problem) + 1)

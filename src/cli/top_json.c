@@ -1,16 +1,18 @@
 /* The snapshot for scripts. A limit that is not set is null. */
 #include <jansson.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "cli/top.h"
 
 #define JSON_VERSION 1
 
-static json_t *text(const char *string)
+json_t *top_json_text(const char *text)
 {
     char shown[TOP_PRINTABLE_MAX];
-    json_t *value = json_string(string);
-    return value ? value : json_string(top_printable(string, shown));
+    /* JSON has no need to escape DEL, so Jansson would write it as it is. */
+    json_t *value = strchr(text, 0x7f) ? NULL : json_string(text);
+    return value ? value : json_string(top_printable(text, shown));
 }
 
 static json_t *count(uint64_t value)
@@ -34,10 +36,12 @@ static json_t *describe_device(const struct top_device *device)
     json_t *processes = json_array();
     for (size_t i = 0; i < device->process_count; i++) {
         const struct top_process *process = &device->processes[i];
-        json_array_append_new(processes,
-                              json_pack("{si so so sf}", "pid", process->pid, "command",
-                                        text(process->command), "memory", count(process->memory),
-                                        "busy_seconds", seconds(process->busy_ns)));
+        json_t *row = json_pack("{si so so sf}", "pid", process->pid, "command",
+                                top_json_text(process->command), "memory", count(process->memory),
+                                "busy_seconds", seconds(process->busy_ns));
+        if (process->client)
+            json_object_set_new(row, "client", count(process->client));
+        json_array_append_new(processes, row);
     }
     json_t *memory = json_pack("{so so so so so}", "used", count(device->used), "peak",
                                count(device->peak), "limit", count(device->memory_limit), "total",
@@ -45,9 +49,10 @@ static json_t *describe_device(const struct top_device *device)
     json_t *compute = json_pack(
         "{sf so sf sf}", "percent", device->busy * 100, "limit", amount(device->compute_limit),
         "busy_seconds", seconds(device->busy_ns), "waited_seconds", seconds(device->waited_ns));
-    return json_pack("{so ss so so so}", "index",
+    return json_pack("{so so so so so}", "index",
                      device->index < 0 ? json_null() : json_integer(device->index), "uuid",
-                     device->uuid, "memory", memory, "compute", compute, "processes", processes);
+                     top_json_text(device->uuid), "memory", memory, "compute", compute, "processes",
+                     processes);
 }
 
 static json_t *describe_tenant(const struct top_tenant *tenant)
@@ -59,14 +64,15 @@ static json_t *describe_tenant(const struct top_tenant *tenant)
     for (int id = 0; id < SETTINGS_SHARED; id++) {
         char value[SETTING_TEXT_MAX];
         if (settings_format(&tenant->settings, id, value))
-            json_object_set_new(settings, setting_table[id].name, text(value));
+            json_object_set_new(settings, setting_table[id].name, top_json_text(value));
     }
     json_t *launches = json_pack(
         "{so so so so sf}", "rate", amount(tenant->rate), "burst", amount(limits_burst(limits)),
         "tokens", tenant->tokens < 0 ? json_null() : json_real(tenant->tokens), "denials",
         count(tenant->launch_denials), "waited_seconds", seconds(tenant->launch_waited_ns));
-    return json_pack("{so so so so so so}", "name", text(tenant->name), "user", text(tenant->user),
-                     "inside", tenant->enclosing[0] ? text(tenant->enclosing) : json_null(),
+    return json_pack("{so so so so so so}", "name", top_json_text(tenant->name), "user",
+                     top_json_text(tenant->user), "inside",
+                     tenant->enclosing[0] ? top_json_text(tenant->enclosing) : json_null(),
                      "settings", settings, "launches", launches, "devices", devices);
 }
 
@@ -76,10 +82,10 @@ bool top_print_json(FILE *out, const struct top_snapshot *snapshot)
     for (size_t i = 0; i < snapshot->tenant_count; i++)
         json_array_append_new(tenants, describe_tenant(&snapshot->tenants[i]));
     for (size_t i = 0; i < snapshot->problem_count; i++)
-        json_array_append_new(problems, text(snapshot->problems[i].text));
+        json_array_append_new(problems, top_json_text(snapshot->problems[i].text));
     json_t *all =
         json_pack("{si so so}", "version", JSON_VERSION, "tenants", tenants, "problems", problems);
-    bool printed = all && json_dumpf(all, out, JSON_REAL_PRECISION(10)) == 0;
+    bool printed = all && json_dumpf(all, out, JSON_REAL_PRECISION(10) | JSON_ENSURE_ASCII) == 0;
     json_decref(all);
     fputc('\n', out);
     return printed;

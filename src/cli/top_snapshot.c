@@ -10,6 +10,10 @@
 #include "share/ledger/budget.h"
 #include "share/ledger/watch.h"
 
+/* A tenant with no compute limit takes up to 50 ms to notice that it is being watched. */
+#define ONCE_WINDOW_NS (500 * NS_PER_MS)
+#define ONCE_DELAY_NS (ONCE_WINDOW_NS + 60 * NS_PER_MS)
+
 struct reading {
     struct ledger_file *file;
     struct top_tenant *tenant;
@@ -113,19 +117,53 @@ static int by_name(const void *a, const void *b)
     return order ? order : strcmp(first->user, second->user);
 }
 
-void top_take(struct top_snapshot *snapshot, uint64_t window_ns)
+void top_take_only(struct top_snapshot *snapshot, const char *tenant, uint64_t window_ns)
 {
+    char folder[PLACE_MAX];
+    struct problem problem;
     *snapshot = (struct top_snapshot){.window_ns = window_ns};
-    place_for_each(place_root(environ), geteuid() == 0, visit, snapshot);
+    if (!tenant)
+        place_for_each(place_root(environ), geteuid() == 0, visit, snapshot);
+    else if (place_of_tenant(place_root(environ), tenant, folder, &problem) == 0)
+        visit(snapshot, folder);
     if (snapshot->tenant_count)
         qsort(snapshot->tenants, snapshot->tenant_count, sizeof *snapshot->tenants, by_name);
+}
+
+void top_take(struct top_snapshot *snapshot, uint64_t window_ns)
+{
+    top_take_only(snapshot, NULL, window_ns);
+}
+
+static bool has_processes(const struct top_snapshot *snapshot)
+{
+    for (size_t tenant = 0; tenant < snapshot->tenant_count; tenant++)
+        for (size_t device = 0; device < snapshot->tenants[tenant].device_count; device++)
+            if (snapshot->tenants[tenant].devices[device].process_count)
+                return true;
+    return false;
+}
+
+void top_take_measured(struct top_snapshot *snapshot, const char *tenant)
+{
+    top_take_only(snapshot, tenant, ONCE_WINDOW_NS);
+    if (!has_processes(snapshot))
+        return;
+    clock_sleep_until(clock_now_ns() + ONCE_DELAY_NS);
+    top_free(snapshot);
+    top_take_only(snapshot, tenant, ONCE_WINDOW_NS);
+}
+
+void top_free_tenant(struct top_tenant *tenant)
+{
+    for (size_t device = 0; device < tenant->device_count; device++)
+        free(tenant->devices[device].processes);
 }
 
 void top_free(struct top_snapshot *snapshot)
 {
     for (size_t tenant = 0; tenant < snapshot->tenant_count; tenant++)
-        for (size_t device = 0; device < snapshot->tenants[tenant].device_count; device++)
-            free(snapshot->tenants[tenant].devices[device].processes);
+        top_free_tenant(&snapshot->tenants[tenant]);
     free(snapshot->tenants);
     free(snapshot->problems);
 }

@@ -168,6 +168,8 @@ static void put_device(struct page *page, const struct top_device *device)
         const struct top_process *process = &device->processes[i];
         put(page, PLAIN, "    pid %-8d %-16s %10s  busy %s", process->pid, process->command,
             size_format(process->memory, size), format_duration(process->busy_ns, busy));
+        if (process->client)
+            put(page, DIM, "  client %" PRIu64, process->client);
         end_line(page);
     }
 }
@@ -200,7 +202,7 @@ static void put_tenant(struct page *page, const struct top_tenant *tenant)
 void top_print(FILE *out, const struct top_snapshot *snapshot, const struct top_style *style)
 {
     struct page page = {out, style, 0};
-    if (!snapshot->tenant_count) {
+    if (!snapshot->tenant_count && !snapshot->is_unknown) {
         put(&page, PLAIN, "No tenant is running. `kerf run --memory 4G -- PROGRAM` starts one.");
         end_line(&page);
     }

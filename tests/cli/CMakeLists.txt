@@ -7,6 +7,8 @@ target_link_options(cli_static PRIVATE -fno-sanitize=all -static)
 
 kerf_cuda_program(without_ptx SOURCE one_kernel.cu FOLDER testbin ARCH arch=compute_80,code=sm_80)
 
+kerf_test(cli_top_json SOURCES top_json.c LIBS top_view)
+
 kerf_pytest(test_arguments.py)
 kerf_pytest(test_run.py)
 kerf_pytest(test_env.py)

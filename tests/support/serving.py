@@ -18,11 +18,11 @@ CAN_CONFINE = LANDLOCK_VERSION > 0 and "Seccomp_filters" in Path("/proc/self/sta
 needs_confinement = needs(CAN_CONFINE, "Landlock or seccomp")
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, pause=0.01):
     """Waits for a true value, and returns it; or the last false one."""
     deadline = time.monotonic() + seconds
     while not (value := condition()) and time.monotonic() < deadline:
-        time.sleep(0.01)
+        time.sleep(pause)
     return value
 
 

@@ -15,7 +15,10 @@
 
 /* Reads a device's `figures` for the rest of the caller, or returns the error from it. */
 #define READ_FIGURES(device, arguments_are_valid)                                                  \
-    __attribute__((cleanup(nvml_forget))) struct nvml_figures figures = {0};                       \
+    READ_FIGURES_AND(false, device, arguments_are_valid)
+#define READ_FIGURES_AND(processes, device, arguments_are_valid)                                   \
+    __attribute__((cleanup(nvml_forget))) struct nvml_figures figures = {.wants_processes =        \
+                                                                             (processes)};         \
     nvmlReturn_t reading = nvml_read(device, &figures);                                            \
     if (reading != NVML_SUCCESS || !(arguments_are_valid))                                         \
     return reading != NVML_SUCCESS ? reading : NVML_ERROR_INVALID_ARGUMENT

@@ -21,7 +21,7 @@ static nvmlReturn_t make_room(size_t needed, unsigned *count, const void *array)
 static nvmlReturn_t list(nvmlDevice_t device, bool compute, unsigned *count, void *entries,
                          size_t entry_size)
 {
-    READ_FIGURES(device, count);
+    READ_FIGURES_AND(compute, device, count);
     nvmlReturn_t result = make_room(compute ? figures.process_count : 0, count, entries);
     for (size_t i = 0; result == NVML_SUCCESS && i < *count; i++) {
         const struct nvml_process *process = &figures.processes[i];
@@ -54,6 +54,7 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
                                              unsigned int *processSamplesCount,
                                              unsigned long long lastSeenTimeStamp)
 {
+    /* A server's list has no device times, so it is not asked for. */
     READ_FIGURES(device, processSamplesCount);
     if (!utilization)
         *processSamplesCount = 0;

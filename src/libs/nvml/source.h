@@ -5,6 +5,7 @@
 #ifndef KERF_LIBS_NVML_SOURCE_H
 #define KERF_LIBS_NVML_SOURCE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,6 +19,8 @@ struct nvml_process {
 
 /* One device, now. */
 struct nvml_figures {
+    /* The caller's. Without it, a source may leave the processes out. */
+    bool wants_processes;
     char name[96], uuid[96]; /* each ends in a NUL; the UUID as "GPU-…" */
     uint32_t pci_domain, pci_bus, pci_device;
     uint32_t architecture; /* 80 for 8.0 */
@@ -32,7 +35,7 @@ struct nvml_figures {
 int nvml_source_open(void);
 /* For the last nvmlShutdown. */
 void nvml_source_close(void);
-/* Fills `figures`, which is all zero. 0 or a negative errno. */
+/* Fills `figures`, which is otherwise zero. 0 or a negative errno: -ENOTSUP for the processes. */
 int nvml_source_read(unsigned index, struct nvml_figures *figures);
 
 #endif

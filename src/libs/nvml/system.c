@@ -106,6 +106,8 @@ nvmlReturn_t nvml_read(nvmlDevice_t device, struct nvml_figures *figures)
     pthread_mutex_unlock(&library.lock);
     if (status == -ENOMEM)
         return NVML_ERROR_MEMORY;
+    if (status == -ENOTSUP)
+        return NVML_ERROR_NOT_SUPPORTED;
     return status ? NVML_ERROR_GPU_IS_LOST : NVML_SUCCESS;
 }
 

@@ -5,5 +5,6 @@ kerf_driver(remote_driver FOLDER lib/kerf/remote SOURCES ${sources} ${KERF_GENER
 kerf_names_symbols(remote_driver)
 kerf_optimise_whole(remote_driver)
 
-kerf_nvml(remote_nvml FOLDER lib/kerf/remote SOURCES nvml/source.c LIBS calls wire base)
+kerf_nvml(remote_nvml FOLDER lib/kerf/remote SOURCES nvml/processes.c nvml/source.c
+  LIBS calls wire base)
 kerf_names_symbols(remote_nvml)

@@ -76,6 +76,13 @@ static void on_lost(void *user, const char *why)
     diag("%s; its devices are unavailable from now on", why);
 }
 
+static void on_drain(void *user, uint32_t milliseconds)
+{
+    const struct server *server = user;
+    diag("the server at %s is shutting down, and ends this session in %g s at the latest",
+         server->address, milliseconds / 1000.0);
+}
+
 static void send_changes(struct mirrors *mirrors, const void *notice, size_t size)
 {
     session_notify(CONTAINER_OF(mirrors, struct server, mirrors)->session, NOTICE_MIRROR, notice,
@@ -94,6 +101,7 @@ static CUresult connect_to(const char *address, struct session_options options)
     options.address = server->address = strdup(address);
     options.on_notice = on_notice;
     options.on_lost = on_lost;
+    options.on_drain = on_drain;
     options.user = server;
     struct wire_error error = {"out of memory"};
     if (!server->address || session_open(&options, &server->session, &error)) {

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/diag.h"
+#include "remote/server/inquiries.h"
 #include "remote/server/tenants.h"
 #include "remote/wire/message.h"
 
@@ -59,9 +60,9 @@ void admission_refuse(const struct stranger *stranger, enum wire_fault fault, co
 }
 
 /* Without heartbeats, it is the kernel that must notice a client that is gone. */
-static void keep_alive(int fd, uint32_t grace_ms)
+static void keep_alive(int fd, uint32_t limit_ms)
 {
-    int seconds = max_u64(grace_ms / 4000, 1), milliseconds = grace_ms;
+    int seconds = max_u64(limit_ms / 4000, 1), milliseconds = limit_ms;
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
@@ -70,7 +71,7 @@ static void keep_alive(int fd, uint32_t grace_ms)
 
 static uint32_t common_features(const struct stranger *stranger)
 {
-    uint32_t ours = WIRE_FEATURE_ACKS | WIRE_FEATURE_RESUME |
+    uint32_t ours = WIRE_FEATURE_ACKS | WIRE_FEATURE_RESUME | WIRE_FEATURE_LIFECYCLE |
                     (stranger->is_tcp ? WIRE_FEATURE_TLS : WIRE_FEATURE_SHARED_MEMORY) |
                     (stranger->is_rdma ? WIRE_FEATURE_RDMA : 0);
     uint32_t common = ours & stranger->hello.features;
@@ -97,28 +98,58 @@ static struct worker *choose_worker(const struct stranger *stranger, const struc
     struct worker *worker = workers_find(workers, key->tenant, stranger->hello.session);
     if (worker && (worker->features & WIRE_FEATURE_RESUME))
         return worker;
-    admission_refuse(stranger, WIRE_NO_SESSION, wire_fault_text(WIRE_NO_SESSION));
+    struct wire_error words;
+    bool is_known = endings_explain(workers->endings, key->tenant, stranger->hello.session, &words);
+    admission_refuse(stranger, WIRE_NO_SESSION,
+                     is_known ? words.text : wire_fault_text(WIRE_NO_SESSION));
     return NULL;
+}
+
+/* Sends ACCEPT, with the features of `connection`, whose secret it fills in. */
+static bool accept_stranger(const struct stranger *stranger, const struct key *key,
+                            const uint8_t *session, struct service_connection *connection)
+{
+    struct acceptance acceptance = {.version = WIRE_VERSION, .features = connection->features};
+    memcpy(acceptance.session, session, SESSION_ID_SIZE);
+    const struct transcript *transcript = &stranger->transcript;
+    if (stranger->is_tcp &&
+        !(handshake_derive(key, PROOF_OF_SERVER, transcript, &acceptance, acceptance.proof) &&
+          handshake_derive(key, PROOF_TLS_SECRET, transcript, &acceptance, connection->tls_secret)))
+        return false;
+    /* Even if the client is gone: the worker then learns that it has none. */
+    send_frame(stranger, WIRE_ACCEPT, 0, &acceptance, sizeof acceptance);
+    return true;
+}
+
+static void admit_inquiry(const struct stranger *stranger, const struct key *key,
+                          struct workers *workers)
+{
+    uint32_t features = common_features(stranger) & (WIRE_FEATURE_TLS | WIRE_FEATURE_RDMA);
+    struct inquiry inquiry = {stranger->question, key->tenant, stranger->peer, stranger->fd,
+                              .connection.features = features | WIRE_FEATURE_INQUIRY};
+    struct wire_error error;
+    enum wire_fault fault = inquiry_check(workers, &inquiry, &error);
+    if (fault)
+        admission_refuse(stranger, fault, error.text);
+    else if (accept_stranger(stranger, key, (uint8_t[SESSION_ID_SIZE]){0}, &inquiry.connection))
+        inquiry_answer(workers, &inquiry);
 }
 
 static void admit(const struct stranger *stranger, const struct key *key, struct workers *workers)
 {
+    if (stranger->hello.features & WIRE_FEATURE_INQUIRY) {
+        admit_inquiry(stranger, key, workers);
+        return;
+    }
     struct worker *worker = choose_worker(stranger, key, workers);
     if (!worker)
         return;
-    struct acceptance acceptance = {.version = WIRE_VERSION, .features = worker->features};
     struct service_connection connection = {.features = worker->features};
-    memcpy(acceptance.session, worker->session, SESSION_ID_SIZE);
-    const struct transcript *transcript = &stranger->transcript;
-    if (stranger->is_tcp &&
-        !(handshake_derive(key, PROOF_OF_SERVER, transcript, &acceptance, acceptance.proof) &&
-          handshake_derive(key, PROOF_TLS_SECRET, transcript, &acceptance, connection.tls_secret)))
-        return;
     if (stranger->is_tcp && !(worker->features & WIRE_FEATURE_ACKS))
-        keep_alive(stranger->fd, workers->options->grace_ms);
-    /* Even if the client is gone: the worker then learns that it has none. */
-    send_frame(stranger, WIRE_ACCEPT, 0, &acceptance, sizeof acceptance);
-    worker_hand_over(worker, stranger->fd, &connection);
+        keep_alive(stranger->fd, workers->options->reconnect_ms);
+    memcpy(worker->peer, stranger->peer, sizeof worker->peer);
+    if (accept_stranger(stranger, key, worker->session, &connection))
+        worker_hand_over(worker, stranger->fd, &connection);
 }
 
 static void admit_plain(const struct stranger *stranger, struct workers *workers)
@@ -149,6 +180,11 @@ static bool take_hello(struct stranger *stranger, const struct frame *frame,
         return refuse(stranger, WIRE_MALFORMED, NULL);
     if (hello->oldest_version > WIRE_VERSION || hello->newest_version < WIRE_VERSION)
         return refuse(stranger, WIRE_BAD_VERSION, "the server speaks only protocol version 1");
+    if (hello->features & WIRE_FEATURE_INQUIRY) {
+        if (frame->size < sizeof *hello + sizeof stranger->question)
+            return refuse(stranger, WIRE_MALFORMED, NULL);
+        memcpy(&stranger->question, frame->payload + sizeof *hello, sizeof stranger->question);
+    }
     if (!stranger->is_tcp) {
         admit(stranger, &(struct key){0}, workers);
         return true;
@@ -180,11 +216,35 @@ static bool take_proof(const struct stranger *stranger, const struct frame *fram
         key_same(proof, frame->payload)) {
         admit(stranger, &key, workers);
     } else {
-        /* Which of the two it was is for the log alone. */
+        /* Which of the two it was is for the log alone. A revoked key's own session may know. */
         log_refusal(stranger, error.text);
-        send_refusal(stranger, WIRE_DENIED, wire_fault_text(WIRE_DENIED));
+        bool is_known = endings_explain(workers->endings, stranger->hello.tenant,
+                                        stranger->hello.session, &error);
+        send_refusal(stranger, WIRE_DENIED, is_known ? error.text : wire_fault_text(WIRE_DENIED));
     }
     explicit_bzero(&key, sizeof key);
+    return true;
+}
+
+/* It gets no answer, and after a goodbye it finds no session. */
+static bool take_farewell(const struct stranger *stranger, const struct frame *frame,
+                          struct workers *workers)
+{
+    struct farewell said, right;
+    if (frame->size < sizeof said)
+        return refuse(stranger, WIRE_MALFORMED, NULL);
+    memcpy(&said, frame->payload, sizeof said);
+    list_for_each (worker, &workers->list, struct worker, link) {
+        bool has_key = worker->key.tenant[0];
+        if (worker->stopped || has_key != stranger->is_tcp ||
+            memcmp(worker->session, said.session, sizeof said.session) != 0)
+            continue;
+        if (!has_key || (handshake_farewell(&worker->key, worker->session, &right) &&
+                         key_same(right.proof, said.proof)))
+            worker_bury(worker);
+        else
+            log_refusal(stranger, "a farewell with a wrong proof");
+    }
     return true;
 }
 
@@ -204,7 +264,8 @@ bool admission_advance(struct stranger *stranger, bool closed, struct workers *w
 
     struct frame frame;
     enum wire_fault fault = frame_read_header(bytes, count, &frame);
-    if (!fault && frame.type != WIRE_HELLO && !stranger->challenged) {
+    if (!fault && frame.type != WIRE_HELLO && frame.type != WIRE_FAREWELL &&
+        !stranger->challenged) {
         admit_plain(stranger, workers);
         return true;
     }
@@ -219,5 +280,7 @@ bool admission_advance(struct stranger *stranger, bool closed, struct workers *w
         return true;
     if (stranger->challenged)
         return take_proof(stranger, &frame, workers);
+    if (frame.type == WIRE_FAREWELL)
+        return take_farewell(stranger, &frame, workers);
     return take_hello(stranger, &frame, workers) || admission_advance(stranger, closed, workers);
 }

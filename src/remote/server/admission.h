@@ -17,6 +17,7 @@ struct stranger {
     bool has_spoken;
     bool challenged;
     struct hello hello;
+    struct question question;
     struct transcript transcript;
 };
 

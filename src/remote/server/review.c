@@ -145,7 +145,7 @@ uint64_t review_workers(struct workers *workers)
         if (!worker->key.tenant[0] || worker->stopped)
             continue;
         if (is_revoked(&round, worker))
-            worker_stop(worker, "its key was revoked");
+            workers_stop(workers, worker, "its key was revoked");
         else
             review_limits(&round, workers, worker);
     }

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -10,10 +11,15 @@
 #include "base/clock.h"
 #include "base/diag.h"
 #include "base/futex.h"
+#include "remote/server/absence.h"
+#include "remote/server/inquiries.h"
 #include "remote/server/lobby.h"
 #include "remote/server/systemd.h"
 #include "remote/server/tenants.h"
 #include "remote/wire/openssl.h"
+
+/* So that a worker that sends news without end cannot keep the server busy. */
+#define NEWS_PAUSE_NS (10 * NS_PER_MS)
 
 struct server {
     const struct server_options *options;
@@ -22,7 +28,7 @@ struct server {
     struct workers workers;
     struct lobby lobby;
     int signals, key_changes;
-    uint64_t drain_deadline_ns, review_due_ns;
+    uint64_t drain_deadline_ns, review_due_ns, news_due_ns;
 };
 
 static int check_address(const struct server_options *options, const struct address *address,
@@ -100,6 +106,8 @@ static int start(struct server *server, struct wire_error *error)
 {
     const struct server_options *options = server->options;
     int status = lobby_open(&server->lobby, &server->workers);
+    if (!status && (server->workers.news = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        status = -errno;
     if (status || (status = catch_signals(server)))
         return wire_fail(error, status, "cannot start the server: %s", strerror(-status));
     if ((options->keys && (status = watch_keys(server, error))) ||
@@ -122,7 +130,7 @@ static void drain(struct server *server)
         server->drain_deadline_ns = 0;
         return;
     }
-    server->workers.draining = true;
+    workers_drain(&server->workers);
     systemd_notify("STOPPING=1");
     server->drain_deadline_ns = clock_now_ns() + server->options->drain_ms * NS_PER_MS;
     if (!list_empty(&server->workers.list))
@@ -134,12 +142,14 @@ static void take_signals(struct server *server)
 {
     struct signalfd_siginfo signal;
     while (read(server->signals, &signal, sizeof signal) == sizeof signal) {
-        if (signal.ssi_signo == SIGCHLD)
+        if (signal.ssi_signo == SIGCHLD) {
             workers_reap(&server->workers);
-        else if (signal.ssi_signo == SIGHUP)
+            inquiries_reap(&server->workers);
+        } else if (signal.ssi_signo == SIGHUP) {
             server->review_due_ns = 0;
-        else
+        } else {
             drain(server);
+        }
     }
 }
 
@@ -151,22 +161,36 @@ static void take_key_changes(struct server *server)
     server->review_due_ns = 0;
 }
 
+static void take_news(struct server *server)
+{
+    struct epoll_event events[256];
+    epoll_wait(server->workers.news, events, ARRAY_SIZE(events), 0);
+    absence_publish(&server->workers);
+    server->news_due_ns = clock_now_ns() + NEWS_PAUSE_NS;
+}
+
 static void serve_once(struct server *server)
 {
     enum {
         SIGNALS,
         KEYS,
+        NEWS,
         LOBBY,
         LISTENERS
     };
+    bool wants_news = clock_now_ns() >= server->news_due_ns;
     struct pollfd fds[LISTENERS + SERVER_LISTENERS_MAX] = {
         [SIGNALS] = {server->signals, POLLIN, 0},
         [KEYS] = {server->key_changes, POLLIN, 0},
+        [NEWS] = {wants_news ? server->workers.news : -1, POLLIN, 0},
         [LOBBY] = {server->lobby.epoll, POLLIN, 0},
     };
     for (size_t i = 0; i < server->listener_count; i++)
         fds[LISTENERS + i] = (struct pollfd){server->listeners[i].fd, POLLIN, 0};
     uint64_t deadline = min_u64(lobby_expire(&server->lobby), server->drain_deadline_ns);
+    deadline = min_u64(deadline, workers_expire(&server->workers));
+    if (!wants_news)
+        deadline = min_u64(deadline, server->news_due_ns);
     if (!list_empty(&server->workers.list))
         deadline = min_u64(deadline, server->review_due_ns);
     poll_until(fds, LISTENERS + server->listener_count, deadline);
@@ -177,6 +201,8 @@ static void serve_once(struct server *server)
         take_key_changes(server);
     if (clock_now_ns() >= server->review_due_ns)
         server->review_due_ns = review_workers(&server->workers);
+    if (fds[NEWS].revents)
+        take_news(server);
     if (fds[LOBBY].revents)
         lobby_serve(&server->lobby);
     for (size_t i = 0; i < server->listener_count; i++)
@@ -190,11 +216,15 @@ static void serve_once(struct server *server)
 
 int server_run(const struct server_options *options)
 {
+    static struct endings endings;
     struct server server = {
         .options = options,
         .workers = {.options = options,
                     .list = LIST_EMPTY_INIT(server.workers.list),
-                    .budgets = LIST_EMPTY_INIT(server.workers.budgets)},
+                    .budgets = LIST_EMPTY_INIT(server.workers.budgets),
+                    .answerers = LIST_EMPTY_INIT(server.workers.answerers),
+                    .endings = &endings,
+                    .news = -1},
         .signals = -1,
         .key_changes = -1,
         .drain_deadline_ns = FUTEX_FOREVER,
@@ -207,6 +237,8 @@ int server_run(const struct server_options *options)
     for (size_t i = 0; i < server.listener_count; i++)
         listener_close(&server.listeners[i]);
     lobby_close(&server.lobby);
+    inquiries_close(&server.workers);
+    close(server.workers.news);
     close(server.signals);
     close(server.key_changes);
     diag("%s", status ? error.text : "stopped");

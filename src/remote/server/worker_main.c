@@ -1,4 +1,4 @@
-/* kerf-worker CONTROL-FD TRAFFIC-FD GRACE-MS NAME: serves one client, for the server. */
+/* kerf-worker CONTROL-FD TRAFFIC-FD PRESENCE-FD NAME: serves one client, for the server. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -11,21 +11,35 @@
 struct host {
     struct service *service;
     int control;
+    /* The server has ended the session, and has logged why. */
+    atomic_bool is_dismissed;
 };
 
-static void *take_connections(void *argument)
+static void obey(struct host *host, const struct service_order *order, int fd)
 {
-    const struct host *host = argument;
+    if (order->kind == ORDER_DRAIN) {
+        service_announce_drain(host->service, order->drain_ms);
+    } else if (order->kind == ORDER_END) {
+        host->is_dismissed = true;
+        service_announce_end(host->service, order->cause);
+    } else if (fd >= 0) {
+        service_attach(host->service, fd, &order->connection);
+    }
+}
+
+static void *take_orders(void *argument)
+{
+    struct host *host = argument;
     for (;;) {
-        struct service_connection connection;
+        struct service_order order;
         int fd;
         poll_until(&(struct pollfd){host->control, POLLIN, 0}, 1, FUTEX_FOREVER);
-        ssize_t count = socket_receive_fd(host->control, &connection, sizeof connection, &fd);
-        if (count != sizeof connection && count != -EAGAIN)
+        ssize_t count = socket_receive_fd(host->control, &order, sizeof order, &fd);
+        if (count == sizeof order)
+            obey(host, &order, fd);
+        else if (count != -EAGAIN)
             break;
-        if (fd >= 0)
-            service_attach(host->service, fd, &connection);
-        explicit_bzero(&connection, sizeof connection);
+        explicit_bzero(&order, sizeof order);
     }
     service_stop(host->service, "the server is gone");
     return NULL;
@@ -37,18 +51,22 @@ int main(int argc, char **argv)
         diag("kerf-worker is started by kerf serve, not by hand");
         return EXIT_FAILURE;
     }
-    const char *name = argv[4];
+    struct service_host given = {.control = strtol(argv[1], NULL, 10),
+                                 .traffic = traffic_map(strtol(argv[2], NULL, 10)),
+                                 .presence = presence_map(strtol(argv[3], NULL, 10)),
+                                 .name = argv[4]};
     static struct host host;
-    host.control = strtol(argv[1], NULL, 10);
-    host.service = service_create(&worker_handlers, strtoul(argv[3], NULL, 10), name,
-                                  traffic_map(strtol(argv[2], NULL, 10)));
+    host.control = given.control;
+    host.service = given.presence ? service_create(&worker_handlers, &given) : NULL;
     pthread_t thread;
-    if (!host.service || pthread_create(&thread, NULL, take_connections, &host)) {
-        diag("%s: the worker is out of memory, threads or descriptors", name);
+    if (!host.service || pthread_create(&thread, NULL, take_orders, &host)) {
+        diag("%s: the worker is out of memory, threads or descriptors", given.name);
         return EXIT_FAILURE;
     }
     pthread_detach(thread);
-    service_log(host.service, "ended", service_wait(host.service));
+    const char *cause = service_wait(host.service);
+    if (!host.is_dismissed)
+        service_log(host.service, "ended", cause);
     /* Not exit: a thread may be inside the driver, for good. The kernel frees what we hold. */
     _exit(EXIT_SUCCESS);
 }

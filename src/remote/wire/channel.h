@@ -29,6 +29,8 @@ struct channel_ops {
     void (*ticked)(struct channel *channel);
     /* The connection has broken, for channel->cause, and the session waits for another. */
     void (*dropped)(struct channel *channel);
+    /* The peer has stayed away for `limit_ns`, and the session is about to fail. May be NULL. */
+    void (*expiring)(struct channel *channel);
     /* The session is over, for channel->cause. */
     void (*failed)(struct channel *channel);
 };

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "remote/wire/handshake.h"
+#include "remote/wire/session.h"
 
 struct dial {
     struct dialer *dialer;
@@ -25,7 +26,7 @@ static int exchange(struct dial *dial, uint32_t type, const void *payload, size_
                   : handshake_expect(&frame, answer_type, answer, answer_size, dial->error);
 }
 
-static int prove_key(struct dial *dial, const struct hello *hello)
+static int prove_key(struct dial *dial)
 {
     const struct key *key = &dial->dialer->key;
     struct transcript *transcript = &dial->transcript;
@@ -33,10 +34,8 @@ static int prove_key(struct dial *dial, const struct hello *hello)
     if (!key->tenant[0])
         return wire_fail(dial->error, -EACCES,
                          "TCP needs a key: give --key FILE, made by kerf keygen on the server");
-    memcpy(transcript->hello, hello, sizeof *hello);
-    transcript->hello_size = sizeof *hello;
-    int status = exchange(dial, WIRE_HELLO, hello, sizeof *hello, WIRE_CHALLENGE,
-                          transcript->challenge, NONCE_SIZE);
+    int status = exchange(dial, WIRE_HELLO, transcript->hello, transcript->hello_size,
+                          WIRE_CHALLENGE, transcript->challenge, NONCE_SIZE);
     if (status)
         return status;
 
@@ -66,9 +65,12 @@ static int negotiate(struct dial *dial)
     if (status)
         return wire_fail(dial->error, status, "no random numbers: %s", strerror(-status));
 
-    status = dialer->address.is_tcp ? prove_key(dial, &hello)
-                                    : exchange(dial, WIRE_HELLO, &hello, sizeof hello, WIRE_ACCEPT,
-                                               acceptance, sizeof *acceptance);
+    struct transcript *said = &dial->transcript;
+    memcpy(mempcpy(said->hello, &hello, sizeof hello), &dialer->question, sizeof dialer->question);
+    said->hello_size = sizeof hello + (dialer->question.kind ? sizeof dialer->question : 0);
+    status = dialer->address.is_tcp ? prove_key(dial)
+                                    : exchange(dial, WIRE_HELLO, said->hello, said->hello_size,
+                                               WIRE_ACCEPT, acceptance, sizeof *acceptance);
     if (status)
         return status;
     uint32_t missing = hello.features & ~acceptance->features;
@@ -83,6 +85,26 @@ static int negotiate(struct dial *dial)
     return 0;
 }
 
+int dialer_prepare(struct dialer *dialer, const struct session_options *options,
+                   struct wire_error *error)
+{
+    int status = address_parse(options->address, &dialer->address, error);
+    if (status || !dialer->address.is_tcp)
+        return status;
+    if (dialer->address.is_rdma && (status = rdma_check(options->no_tls, error)))
+        return status;
+    dialer->features |= dialer->address.is_rdma ? WIRE_FEATURE_RDMA : 0;
+    dialer->features |= options->no_tls ? 0 : WIRE_FEATURE_TLS;
+    return options->key_file ? key_load(options->key_file, &dialer->key, error) : 0;
+}
+
+/* ACCEPT is all the answer that a question about admission gets. A server may also know none. */
+static bool has_more_to_say(const struct dialer *dialer)
+{
+    uint32_t kind = dialer->question.kind;
+    return !kind || (kind != WIRE_ASK_ADMISSION && (dialer->features & WIRE_FEATURE_INQUIRY));
+}
+
 int dialer_connect(struct dialer *dialer, struct transport **transport,
                    const struct patience *patience, struct wire_error *error)
 {
@@ -93,9 +115,10 @@ int dialer_connect(struct dialer *dialer, struct transport **transport,
     if (!dial.transport)
         return wire_fail(error, -ENOMEM, "out of memory");
     int status = negotiate(&dial);
-    if (!status)
-        status = handshake_upgrade(&dial.transport, false, dialer->features, dial.tls_secret,
-                                   patience, error);
+    uint32_t upgrades = dialer->question.kind ? WIRE_FEATURE_TLS : UINT32_MAX;
+    if (!status && has_more_to_say(dialer))
+        status = handshake_upgrade(&dial.transport, false, dialer->features & upgrades,
+                                   dial.tls_secret, patience, error);
     explicit_bzero(dial.tls_secret, sizeof dial.tls_secret);
     if (status)
         transport_close(dial.transport);

@@ -21,6 +21,16 @@ bool handshake_derive(const struct key *key, enum proof_purpose purpose,
     return key_sign(key, message, end - message, result);
 }
 
+bool handshake_farewell(const struct key *key, const uint8_t session[SESSION_ID_SIZE],
+                        struct farewell *farewell)
+{
+    uint8_t message[sizeof LABEL + SESSION_ID_SIZE];
+    memcpy(mempcpy(message, LABEL "F", sizeof LABEL), session, SESSION_ID_SIZE);
+    *farewell = (struct farewell){0};
+    memcpy(farewell->session, session, SESSION_ID_SIZE);
+    return !key->tenant[0] || key_sign(key, message, sizeof message, farewell->proof);
+}
+
 static int link_failure(int status, struct wire_error *error)
 {
     if (status == -ETIMEDOUT)
@@ -38,7 +48,7 @@ int handshake_send(struct transport *transport, uint32_t type, const void *paylo
     return link_failure(status, error);
 }
 
-static int refusal(const struct response *response, struct wire_error *error)
+int handshake_refusal(const struct response *response, struct wire_error *error)
 {
     int code = -EPROTO;
     if (response->fault == WIRE_DENIED || response->fault == WIRE_TLS_MISMATCH)
@@ -51,9 +61,7 @@ static int refusal(const struct response *response, struct wire_error *error)
         return wire_fail(error, code, "refused: %s", wire_fault_text(response->fault));
     wire_fail(error, code, "refused: %.*s", (int)response->size, response->data);
     /* The text is a stranger's, and callers may print it as it is. */
-    for (char *c = error->text; *c; c++)
-        if (*c < ' ' || *c > '~')
-            *c = '?';
+    wire_make_plain(error->text);
     return code;
 }
 
@@ -79,7 +87,7 @@ int handshake_receive(struct transport *transport, uint8_t buffer[HANDSHAKE_FRAM
                          wire_fault_text(fault));
     struct response response;
     if (frame->type == WIRE_RESPONSE && !response_decode(frame, &response))
-        return refusal(&response, error);
+        return handshake_refusal(&response, error);
     return 0;
 }
 

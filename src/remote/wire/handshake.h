@@ -41,6 +41,21 @@ struct attachment {
     uint32_t reserved;
 };
 
+/* Follows HELLO's other fields where WIRE_FEATURE_INQUIRY is set, so the proof covers it. */
+struct question {
+    /* An enum wire_question. */
+    uint32_t kind;
+    uint32_t reserved;
+    /* The number of the client to end. */
+    uint64_t subject;
+};
+
+/* Says that a session's client is gone. Replaying it is harmless, since that session has ended. */
+struct farewell {
+    uint8_t session[SESSION_ID_SIZE];
+    uint8_t proof[KEY_SIZE];
+};
+
 _Static_assert(sizeof(struct hello) == 124 && sizeof(struct acceptance) == 56 &&
                    sizeof(struct attachment) == 16,
                "the structures have no padding");
@@ -63,6 +78,10 @@ bool handshake_derive(const struct key *key, enum proof_purpose purpose,
                       const struct transcript *transcript, const struct acceptance *acceptance,
                       uint8_t result[KEY_SIZE]);
 
+/* Without a key, the proof is zero. False where OpenSSL fails. */
+bool handshake_farewell(const struct key *key, const uint8_t session[SESSION_ID_SIZE],
+                        struct farewell *farewell);
+
 /*
  * These block. A refusal by the peer is -EACCES for a key or the TLS setting, -ESRCH for a session
  * that has ended, -EBUSY, or -EPROTO.
@@ -72,6 +91,9 @@ int handshake_send(struct transport *transport, uint32_t type, const void *paylo
 int handshake_receive(struct transport *transport, uint8_t buffer[HANDSHAKE_FRAME_MAX],
                       struct frame *frame, const struct patience *patience,
                       struct wire_error *error);
+/* The errno and the words for a response with a fault. */
+struct response;
+int handshake_refusal(const struct response *response, struct wire_error *error);
 /* Copies the start of the payload, if the frame has this type and enough of it. */
 int handshake_expect(const struct frame *frame, uint32_t type, void *payload, size_t size,
                      struct wire_error *error);
@@ -92,7 +114,13 @@ struct dialer {
     /* Those asked for, and after the first connection those agreed on. */
     uint32_t features;
     uint8_t session[SESSION_ID_SIZE];
+    struct question question;
 };
+
+/* Fills in the address, the key, and the features that a network address needs. */
+struct session_options;
+int dialer_prepare(struct dialer *dialer, const struct session_options *options,
+                   struct wire_error *error);
 
 /* The client's part up to and with the upgrade. */
 int dialer_connect(struct dialer *dialer, struct transport **transport,

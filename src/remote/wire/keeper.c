@@ -40,6 +40,8 @@ static void give_up(struct channel *channel)
         wire_fail(&cause, 0, "nothing heard for %g s", seconds);
     else
         wire_fail(&cause, 0, "no connection for %g s (%s)", seconds, channel->cause.text);
+    if (channel->ops->expiring)
+        channel->ops->expiring(channel);
     channel_fail(channel, cause.text);
 }
 
@@ -62,7 +64,9 @@ static uint64_t mind_the_clock(struct channel *channel, uint64_t now)
         channel_drop(channel, "the connection went silent");
     } else if (now >= channel->beat_ns + channel->heartbeat_ns) {
         channel->beat_ns = now;
-        channel_acknowledge(channel, false);
+        /* They would pile up for hours behind what a stopped peer has not read. */
+        if (!channel->stuck)
+            channel_acknowledge(channel, false);
     }
     return min_u64(next, channel->beat_ns + channel->heartbeat_ns);
 }

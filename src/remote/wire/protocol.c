@@ -33,3 +33,10 @@ int wire_fail(struct wire_error *error, int code, const char *format, ...)
     *error = made;
     return code;
 }
+
+void wire_make_plain(char *text)
+{
+    for (; *text; text++)
+        if (*text < ' ' || *text > '~')
+            *text = '?';
+}

@@ -37,6 +37,7 @@ enum wire_type {
     WIRE_PROOF = 18,
     WIRE_ACCEPT = 19,
     WIRE_ATTACH = 20,
+    WIRE_FAREWELL = 90,
     WIRE_RESPONSE = 100,
     WIRE_DATA = 101,
 };
@@ -48,6 +49,27 @@ enum wire_feature {
     WIRE_FEATURE_TLS = 4,
     WIRE_FEATURE_SHARED_MEMORY = 8,
     WIRE_FEATURE_RDMA = 16,
+    /* The connection carries one question to the server itself, and starts no session. */
+    WIRE_FEATURE_INQUIRY = 536870912,
+    /* The notices below, and FAREWELL. */
+    WIRE_FEATURE_LIFECYCLE = 1073741824,
+};
+
+/* The notices that concern the session itself. Neither end's handlers see them. */
+enum wire_notice {
+    /* To the worker: a struct introduction. */
+    WIRE_NOTICE_INTRODUCTION = 65533,
+    /* To the client: the milliseconds that it has left, as u32. */
+    WIRE_NOTICE_DRAINING = 65534,
+    /* To the client: why the session is over, as text. */
+    WIRE_NOTICE_ENDED = 65535,
+};
+
+enum wire_question {
+    WIRE_ASK_ADMISSION = 1,
+    WIRE_ASK_CLIENTS = 2,
+    WIRE_ASK_KICK = 3,
+    WIRE_ASK_TOP = 4,
 };
 
 enum wire_copy_kind {
@@ -84,6 +106,9 @@ struct wire_error {
 
 /* Fills `error` and returns `code`. */
 int wire_fail(struct wire_error *error, int code, const char *format, ...) PRINTF_LIKE(3);
+
+/* Makes a peer's words safe to print as they are: all but printable ASCII becomes '?'. */
+void wire_make_plain(char *text);
 
 /* Nothing on the wire is aligned. */
 static inline uint32_t wire_get32(const void *at)

@@ -10,10 +10,15 @@
 #include "remote/wire/service_state.h"
 
 #define ATTACH_NS (5 * NS_PER_S)
+/* However long a client is waited for, heartbeats are asked for as if it were this long at most. */
+#define WATCH_MS 30000
+/* A client is absent after this many missed heartbeats, which a busy machine must not explain. */
+#define MISSED_WHEN_ABSENT 2
+#define ABSENCE_MIN_NS NS_PER_S
 
 void service_log(const struct service *service, const char *event, const char *cause)
 {
-    dprintf(service->log, "kerf: %s: %s: %s\n", service->name, event, cause);
+    dprintf(service->log, "kerf: %s: %s: %s\n", service->host.name, event, cause);
 }
 
 static enum wire_fault deliver(struct channel *channel, const struct frame *frame, bool diverted)
@@ -25,6 +30,9 @@ static enum wire_fault deliver(struct channel *channel, const struct frame *fram
         channel_fail(channel, "the client has finished");
     else if (frame->size < NOTICE_PREFIX || frame->size > NOTICE_PREFIX + CLIENT_NOTICE_MAX)
         return WIRE_MALFORMED;
+    else if (wire_get32(frame->payload) == WIRE_NOTICE_INTRODUCTION)
+        service_note_introduction(service, frame->payload + NOTICE_PREFIX,
+                                  frame->size - NOTICE_PREFIX);
     else if (service->handlers->notice)
         service->handlers->notice(service, wire_get32(frame->payload),
                                   frame->payload + NOTICE_PREFIX, frame->size - NOTICE_PREFIX);
@@ -33,6 +41,7 @@ static enum wire_fault deliver(struct channel *channel, const struct frame *fram
 
 static void dropped(struct channel *channel)
 {
+    service_note_drop(service_of(channel));
     service_log(service_of(channel), "connection lost, waiting for it to resume",
                 channel->cause.text);
 }
@@ -40,7 +49,7 @@ static void dropped(struct channel *channel)
 static void report_traffic(struct channel *channel)
 {
     struct service *service = service_of(channel);
-    struct traffic *traffic = service->traffic;
+    struct traffic *traffic = service->host.traffic;
     const struct channel_counters *now = &channel->counters;
     if (!traffic || !now->connections)
         return;
@@ -52,37 +61,51 @@ static void report_traffic(struct channel *channel)
     service->reported = *now;
 }
 
+static void ticked(struct channel *channel)
+{
+    report_traffic(channel);
+    service_note_presence(service_of(channel));
+}
+
 static void failed(struct channel *channel)
 {
     report_traffic(channel);
+    service_of(channel)->host.presence->is_over = true;
     pthread_cond_broadcast(&service_of(channel)->turn_free);
     pthread_cond_broadcast(&service_of(channel)->over);
 }
 
 static const struct channel_ops service_ops = {
     .deliver = deliver,
-    .ticked = report_traffic,
+    .ticked = ticked,
+    .expiring = service_note_expiry,
     .dropped = dropped,
     .failed = failed,
 };
 
-struct service *service_create(const struct service_handlers *handlers, uint32_t grace_ms,
-                               const char *name, struct traffic *traffic)
+struct service *service_create(const struct service_handlers *handlers,
+                               const struct service_host *host)
 {
+    uint32_t reconnect_ms = host->presence->reconnect_ms,
+             watch_ms = min_u64(reconnect_ms, WATCH_MS);
     struct service *service = malloc(sizeof *service);
     if (!service)
         return NULL;
     *service = (struct service){
         .handlers = handlers,
-        .name = name,
-        .traffic = traffic,
+        .host = *host,
+        .grace_ns = host->presence->grace_ms * NS_PER_MS,
+        .reconnect_ns = reconnect_ms * NS_PER_MS,
         .reported.connections = 1,
         .log = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
         .turn_free = PTHREAD_COND_INITIALIZER,
         .over = PTHREAD_COND_INITIALIZER,
     };
     list_init(&service->backlog);
-    int status = channel_init(&service->channel, &service_ops, grace_ms);
+    int status = channel_init(&service->channel, &service_ops, watch_ms);
+    service->channel.limit_ns = service->reconnect_ns;
+    service->absent_after_ns =
+        max_u64(MISSED_WHEN_ABSENT * service->channel.heartbeat_ns, ABSENCE_MIN_NS);
     service->channel.answers_to_the_end = true;
     if (status || channel_start_keeper(&service->channel)) {
         service_free(service);
@@ -111,7 +134,10 @@ static int take_over(struct service *service, struct transport *transport,
         channel_drop(channel, "the client has connected again");
     while (channel->transport && !channel->failed)
         channel_wait_for_change(channel, FUTEX_FOREVER);
-    return channel_attach(channel, transport, connection->features, patience, error);
+    int status = channel_attach(channel, transport, connection->features, patience, error);
+    if (!status)
+        service_note_attachment(service);
+    return status;
 }
 
 int service_attach(struct service *service, int fd, const struct service_connection *connection)
@@ -125,6 +151,7 @@ int service_attach(struct service *service, int fd, const struct service_connect
                                                connection->tls_secret, &patience, &error)
                            : -ENOMEM;
     channel_lock(channel);
+    service->features = connection->features;
     if (status)
         transport_close(transport);
     else

@@ -35,6 +35,11 @@ struct service_handlers {
      * It must neither block nor call the service. May be NULL.
      */
     void (*notice)(struct service *service, uint32_t kind, const void *data, size_t size);
+    /*
+     * Gets the server's words about absent clients that keep memory, before service_answer refuses
+     * some, and on its thread. It never gets the same words twice in a row. May be NULL.
+     */
+    void (*name_absentees)(const char *words);
 };
 
 /* What kerf-worker runs. src/remote/worker/ defines it. */

@@ -5,6 +5,8 @@
 
 /* Room in front of a buffer for the headers, which leaves the buffer well aligned. */
 #define HEADROOM 96
+/* CUDA's code. */
+#define OUT_OF_MEMORY 2
 #define LOGGED_REFUSALS 10
 #define LAST_WORD_NS NS_PER_S
 
@@ -52,6 +54,8 @@ void service_answer(struct service *service, const struct service_request *reque
 {
     if (!request->wants_answer)
         return;
+    if (UNLIKELY(result == OUT_OF_MEMORY))
+        service_name_absentees(service);
     if (size > WIRE_DATA_MAX)
         service_refuse(service, request, WIRE_TOO_LARGE);
     else

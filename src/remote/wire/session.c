@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "remote/wire/introduction.h"
 #include "remote/wire/session_state.h"
+#include "remote/wire/witness.h"
 
 /* The most for the first connection, or one attempt at another. */
 #define CONNECT_NS (10 * NS_PER_S)
@@ -40,6 +42,8 @@ static void after_fork_in_child(void)
         struct transport *transport = session->channel.transport;
         if (transport && !session->forked)
             close(transport->fd);
+        witness_release(session->witness, true);
+        session->witness = -1;
         session->forked = true;
     }
     after_fork();
@@ -81,10 +85,12 @@ static void reconnect(struct channel *channel)
 
     struct wire_error error;
     int status = connect_once(session, channel->keeper_bell, &error);
-    if (status == -EACCES || status == -ESRCH)
+    if (status == -EACCES || status == -ESRCH) {
+        session->dismissed = true;
         channel_fail(channel, error.text);
-    else if (status && !channel->failed)
+    } else if (status && !channel->failed) {
         channel->cause = error;
+    }
 }
 
 static void dropped(struct channel *channel)
@@ -102,6 +108,9 @@ static void failed(struct channel *channel)
         wire_fail(&session->failure, 0, "lost the server at %s: %s", address, channel->cause.text);
     if (channel->transport)
         shutdown(channel->transport->fd, SHUT_RDWR);
+    /* A goodbye can be lost with its connection, so the witness speaks after one too. */
+    witness_release(session->witness, !session->dismissed);
+    session->witness = -1;
     session_fail_calls(session);
     if (session->options.on_lost && !session->ending && channel->counters.connections)
         session->options.on_lost(session->options.user, session->failure.text);
@@ -128,22 +137,15 @@ static struct session_options with_defaults(struct session_options options)
     return options;
 }
 
-static int prepare_dialer(struct dialer *dialer, const struct session_options *options,
-                          struct wire_error *error)
+static void introduce(struct session *session)
 {
-    int status = address_parse(options->address, &dialer->address, error);
-    if (status)
-        return status;
-    dialer->features = WIRE_FEATURE_ACKS | WIRE_FEATURE_RESUME;
-    if (!dialer->address.is_tcp) {
-        dialer->features |= options->no_shared_memory ? 0 : WIRE_FEATURE_SHARED_MEMORY;
-        return 0;
-    }
-    if (dialer->address.is_rdma && (status = rdma_check(options->no_tls, error)))
-        return status;
-    dialer->features |= dialer->address.is_rdma ? WIRE_FEATURE_RDMA : 0;
-    dialer->features |= options->no_tls ? 0 : WIRE_FEATURE_TLS;
-    return options->key_file ? key_load(options->key_file, &dialer->key, error) : 0;
+    struct channel *channel = &session->channel;
+    struct introduction introduction;
+    introduction_make(&introduction, session->options.is_monitor ? INTRODUCTION_MONITOR : 0);
+    size_t size = offsetof(struct introduction, command) + strlen(introduction.command);
+    channel_notify(channel, WIRE_NOTICE_INTRODUCTION, &introduction, size);
+    if (channel->resumable && !channel->failed)
+        session->witness = witness_start(&session->dialer);
 }
 
 static int start(struct session *session, struct wire_error *error)
@@ -153,14 +155,20 @@ static int start(struct session *session, struct wire_error *error)
     if (status)
         return wire_fail(error, status, "%s", strerror(-status));
     channel->tick_ns = min_u64(channel->tick_ns, session->options.batch_timeout_ms * NS_PER_MS / 2);
-    if ((status = prepare_dialer(&session->dialer, &session->options, error)))
+    struct dialer *dialer = &session->dialer;
+    if ((status = dialer_prepare(dialer, &session->options, error)))
         return status;
+    dialer->features |= WIRE_FEATURE_ACKS | WIRE_FEATURE_RESUME | WIRE_FEATURE_LIFECYCLE;
+    if (!dialer->address.is_tcp && !session->options.no_shared_memory)
+        dialer->features |= WIRE_FEATURE_SHARED_MEMORY;
 
     channel_lock(channel);
     status = connect_once(session, -1, error);
     /* The server has made a session, which this connection failed to reach. */
     while (status == -ECONNRESET && session->redials++ < 3)
         status = connect_once(session, -1, error);
+    if (!status && (dialer->features & WIRE_FEATURE_LIFECYCLE))
+        introduce(session);
     channel_unlock(channel);
     if (!status && (status = channel_start_keeper(channel)))
         return wire_fail(error, status, "cannot start a thread: %s", strerror(-status));
@@ -183,6 +191,7 @@ int session_open(const struct session_options *options, struct session **result,
     if (!session)
         return wire_fail(error, -ENOMEM, "out of memory");
     session->options = with_defaults(*options);
+    session->witness = -1;
     int status = start(session, error);
     if (status) {
         destroy(session);

@@ -36,7 +36,11 @@ struct session_options {
     void (*on_notice)(void *user, uint32_t kind, const void *data, size_t size);
     /* Called once if the session is lost, after the calls in flight have failed. */
     void (*on_lost)(void *user, const char *why);
+    /* Called when the server begins to shut down, with the time that is left. */
+    void (*on_drain)(void *user, uint32_t milliseconds);
     void *user;
+    /* The session will only read figures, and hold no memory. */
+    bool is_monitor;
 };
 
 /*

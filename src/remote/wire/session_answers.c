@@ -95,17 +95,34 @@ static enum wire_fault take_answer(struct session *session, struct session_call 
     return WIRE_OK;
 }
 
+static enum wire_fault take_notice(struct session *session, const struct frame *frame)
+{
+    if (frame->size < NOTICE_PREFIX)
+        return WIRE_MALFORMED;
+    const struct session_options *options = &session->options;
+    const uint8_t *data = frame->payload + NOTICE_PREFIX;
+    size_t size = frame->size - NOTICE_PREFIX;
+    uint32_t kind = wire_get32(frame->payload);
+    if (kind == WIRE_NOTICE_ENDED) {
+        struct wire_error cause;
+        wire_fail(&cause, 0, "the session was ended: %.*s", (int)size, data);
+        wire_make_plain(cause.text);
+        session->dismissed = true;
+        channel_fail(&session->channel, cause.text);
+    } else if (kind == WIRE_NOTICE_DRAINING) {
+        if (options->on_drain && size >= sizeof(uint32_t))
+            options->on_drain(options->user, wire_get32(data));
+    } else if (options->on_notice) {
+        options->on_notice(options->user, kind, data, size);
+    }
+    return WIRE_OK;
+}
+
 enum wire_fault session_deliver(struct channel *channel, const struct frame *frame, bool diverted)
 {
     struct session *session = session_of(channel);
-    if (frame->type == WIRE_NOTICE) {
-        if (frame->size < NOTICE_PREFIX)
-            return WIRE_MALFORMED;
-        if (session->options.on_notice)
-            session->options.on_notice(session->options.user, wire_get32(frame->payload),
-                                       frame->payload + NOTICE_PREFIX, frame->size - NOTICE_PREFIX);
-        return WIRE_OK;
-    }
+    if (frame->type == WIRE_NOTICE)
+        return take_notice(session, frame);
     struct session_call *call = map_get(&session->calls, frame->id);
     if (call && frame->type == WIRE_DATA)
         return take_piece(call, frame, diverted);

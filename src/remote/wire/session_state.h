@@ -20,6 +20,10 @@ struct session {
     /* Set in a forked child, before it has a second thread. */
     bool forked;
     bool ending;
+    /* The server has said that the session is over. */
+    bool dismissed;
+    /* From witness_start. */
+    int witness;
     unsigned redials;
     struct wire_error failure;
 

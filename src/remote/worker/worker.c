@@ -1,6 +1,7 @@
 /* Where requests and notices come in. */
 #include <stdlib.h>
 
+#include "base/diag.h"
 #include "remote/worker/basic.h"
 #include "remote/worker/footprint.h"
 #include "remote/worker/output.h"
@@ -63,5 +64,12 @@ static void notice(struct service *service, uint32_t kind, const void *data, siz
         tickets_resume(data, size);
 }
 
+/* The worker's stderr is its client's, which gets the words before the answer. */
+static void name_absentees(const char *words)
+{
+    diag("out of memory; %s", words);
+    output_flush();
+}
+
 const struct service_handlers worker_handlers = {
-    .start = start, .execute = execute, .notice = notice};
+    .start = start, .execute = execute, .notice = notice, .name_absentees = name_absentees};

@@ -47,6 +47,13 @@ static struct tenant_device *view_of(nvmlDevice_t device, nvmlReturn_t *result)
     return budget;
 }
 
+static bool is_servers(void)
+{
+    const struct driver_extension *source =
+        loader_find(nvml_library.handle, EXTENSION_SYMBOL, NULL);
+    return source && source->is_remote;
+}
+
 /* As view_of. A server's figures are already those of a tenant, and stand unless a quota is set
  * here. */
 static struct tenant_device *figures_of(nvmlDevice_t device, nvmlReturn_t *result)
@@ -54,9 +61,7 @@ static struct tenant_device *figures_of(nvmlDevice_t device, nvmlReturn_t *resul
     struct tenant_device *budget = view_of(device, result);
     if (!budget || tenant_memory_limit(budget) != UNLIMITED)
         return budget;
-    const struct driver_extension *source =
-        loader_find(nvml_library.handle, EXTENSION_SYMBOL, NULL);
-    return source && source->is_remote ? NULL : budget;
+    return is_servers() ? NULL : budget;
 }
 
 static nvmlMemory_t tenants_memory(struct tenant_device *budget, uint64_t total, uint64_t available)
@@ -199,6 +204,13 @@ static nvmlReturn_t tenants_list(nvmlDevice_t device, nvmlReturn_t result,
     return result;
 }
 
+/* As for figures_of, a server's list stands unless a quota is set here. It has no samples. */
+static bool keeps_list(nvmlDevice_t device, const struct list_format *format)
+{
+    nvmlReturn_t result = NVML_SUCCESS;
+    return format && !format->samples && is_servers() && !figures_of(device, &result) && !result;
+}
+
 /*
  * The body of a list's wrapper. A tenant has only compute processes, so the other lists have no
  * format. The real call is given no room, so that it leaves no neighbour in the caller's buffer.
@@ -206,9 +218,12 @@ static nvmlReturn_t tenants_list(nvmlDevice_t device, nvmlReturn_t result,
 #define LIST(call, format, count, rows)                                                            \
     if (!is_tenant())                                                                              \
         return call;                                                                               \
+    nvmlReturn_t result = keeps_list(device, format) ? (call) : NVML_ERROR_NOT_SUPPORTED;          \
+    if (result != NVML_ERROR_NOT_SUPPORTED)                                                        \
+        return result;                                                                             \
     unsigned room = *(count);                                                                      \
     *(count) = 0;                                                                                  \
-    nvmlReturn_t result = (call);                                                                  \
+    result = (call);                                                                               \
     *(count) = room;                                                                               \
     return tenants_list(device, result, format, count, rows)
 

@@ -152,7 +152,8 @@ def test_nvml_shows_each_server_with_the_tenants_share_of_memory(server):
 def test_a_monitor_sees_the_memory_that_another_client_of_its_tenant_holds(server):
     key = server.keygen("carol", "--memory", "128M", "--count-overhead=off")
     script = driver_script(
-        "import subprocess, sys\n"
+        "import os, subprocess, sys\n"
+        "print(os.getpid(), flush=True)\n"
         "handle = c_void_p()\n"
         "cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(handle), 0)\n"
         "cuda.cuCtxSetCurrent(handle), cuda.cuMemAlloc_v2(byref(handle), c_size_t(32 << 20))\n"
@@ -160,8 +161,8 @@ def test_a_monitor_sees_the_memory_that_another_client_of_its_tenant_holds(serve
     )
     monitor = [*through(server.tcp), sys.executable, ROOT / "tests/gpu/programs/nvml.py"]
     holder = {"KERF_DEVICE": server.tcp, "KERF_KEY": key}
-    devices = json.loads(run(*script, *monitor, env=holder).stdout)
-    assert devices[0] == {"total": 128 << 20, "used": 32 << 20, "processes": []}
+    pid, shown = run(*script, *monitor, env=holder).stdout.splitlines()
+    assert json.loads(shown)[0] == {"total": 128 << 20, "used": 32 << 20, "processes": [int(pid)]}
 
 
 @plain_only

@@ -1,7 +1,7 @@
 """A client for kerf's remote protocol, written from docs/protocol.md with the standard library.
 
-It has the plain dialect, the handshake with a key, batches, receipts and resuming. An upgrade goes
-between `negotiate` and `attach`, and replaces `socket`.
+It has the plain dialect, the handshake with a key, batches, receipts, resuming and inquiries. An
+upgrade goes between `negotiate` and `attach`, and replaces `socket`.
 """
 
 import hmac
@@ -14,9 +14,12 @@ from collections import namedtuple
 
 MALLOC, FREE, MEMCPY, LAUNCH, SYNC, CALL, BATCH, NOTICE, ACK, BYE = range(1, 11)
 HELLO, CHALLENGE, PROOF, ACCEPT, ATTACH = range(16, 21)
-RESPONSE = 100
+FAREWELL, RESPONSE = 90, 100
 LOAD_MODULE, GET_FUNCTION = 19, 1506
 ACKS, RESUME, TLS, SHARED_MEMORY = 1, 2, 4, 8
+INQUIRY, LIFECYCLE = 1 << 29, 1 << 30
+INTRODUCTION, DRAINING, ENDED = range(65533, 65536)
+ASK_ADMISSION, ASK_CLIENTS, ASK_KICK, ASK_TOP = range(1, 5)
 HEADER = struct.Struct("<IIIIQII")
 MAGIC = 0x47505552
 
@@ -45,6 +48,12 @@ def response(payload):
     status, result, size = struct.unpack_from("<iII", payload)
     assert len(payload) == 12 + size
     return Response(status, result, payload[12:])
+
+
+def farewell(session, key_line=None):
+    key = key_line and bytes.fromhex(key_line.split()[3])
+    proof = hmac.digest(key, b"kerf-1-F" + session, "sha256") if key else bytes(32)
+    return frame(FAREWELL, session + proof)
 
 
 def copy_params(kind, to, source, count):
@@ -103,11 +112,12 @@ class Client:
         assert answer.type == expected
         return answer.payload
 
-    def negotiate(self, key_line=None, features=0, versions=(1, 1)):
+    def negotiate(self, key_line=None, features=0, versions=(1, 1), question=b""):
         _, _, tenant, key = key_line.split() if key_line else ("", "", "", "")
         hello = struct.pack(
             "<III16s32s64s", *versions, features, self.session, os.urandom(32), tenant.encode()
         )
+        hello += question
         if key:
             said = hello + self.exchange(HELLO, hello, CHALLENGE)
             proof = hmac.digest(bytes.fromhex(key), b"kerf-1-C" + said, "sha256")
@@ -130,6 +140,14 @@ class Client:
         self.negotiate(*arguments, **options)
         self.attach()
         return self
+
+    def ask(self, kind, subject=0, key_line=None):
+        self.negotiate(key_line, INQUIRY, question=struct.pack("<IIQ", kind, 0, subject))
+        return None if kind == ASK_ADMISSION else response(self.read_frame().payload)
+
+    def introduce(self, command, pid=0, pid_space=0, flags=0):
+        fields = struct.pack("<IQII", INTRODUCTION, pid_space, pid, flags)
+        self.send(frame(NOTICE, fields + command))
 
     def resume(self, key_line=None):
         self.socket.close()

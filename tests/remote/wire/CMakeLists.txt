@@ -1,4 +1,5 @@
 kerf_test(wire_formats SOURCES formats.c LIBS wire)
+kerf_test(wire_clients SOURCES clients.c LIBS wire)
 
 kerf_executable(toy_worker testbin tests SOURCES toy_worker.c LIBS worker_main)
 set(toy toy_client.c toy_server.c)

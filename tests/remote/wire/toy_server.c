@@ -42,6 +42,7 @@ static _Noreturn void serve(const struct toy_server *server, bool no_tls)
         .no_tls = no_tls,
         .allows_unconfined = true,
         .grace_ms = 30000,
+        .reconnect_ms = 30000,
         .most_clients = 16,
         .most_per_tenant = 16,
         .worker_path = worker,

@@ -1,6 +1,6 @@
 /*
  * The remote libnvidia-ml.so.1's figures, from the servers in KERF_DEVICE. It has sessions of its
- * own, since a monitor loads no libcuda.so.1. It lists no processes: their ids are a server's.
+ * own, since a monitor loads no libcuda.so.1.
  */
 #include "libs/nvml/source.h"
 
@@ -11,7 +11,7 @@
 #include "base/diag.h"
 #include "cuda/extension.h"
 #include "cuda/uuid.h"
-#include "remote/wire/session.h"
+#include "remote/client/nvml/processes.h"
 
 #define SERVERS_MAX 16
 
@@ -20,6 +20,9 @@ const struct driver_extension kerf_driver_extension = {EXTENSION_VERSION, .is_re
 
 static struct {
     struct session *session;
+    /* For its questions. The texts are copies of ours. */
+    struct session_options options;
+    bool lists_no_clients;
     int device_count;
 } servers[SERVERS_MAX];
 static size_t server_count;
@@ -57,6 +60,10 @@ static int add_server(const char *address, struct session_options options)
         return -ENOTCONN;
     }
     struct session *session = servers[server_count].session;
+    options.address = strdup(address);
+    options.key_file = options.key_file ? realpath(options.key_file, NULL) : NULL;
+    servers[server_count].options = options;
+    servers[server_count].lists_no_clients = !options.address;
     int *count = &servers[server_count++].device_count;
     int status = ask(session, UINT32_MAX, count, &(struct device_figures){0});
     if (status)
@@ -66,7 +73,7 @@ static int add_server(const char *address, struct session_options options)
 
 int nvml_source_open(void)
 {
-    struct session_options options = {0};
+    struct session_options options = {.is_monitor = true};
     struct wire_error error = {"KERF_DEVICE names no server"};
     const char *setting = getenv("KERF_DEVICE");
     if (!setting || session_options_from_environment(&options, &error)) {
@@ -87,8 +94,17 @@ int nvml_source_open(void)
 
 void nvml_source_close(void)
 {
-    while (server_count)
+    while (server_count) {
         session_free(servers[--server_count].session);
+        free((char *)servers[server_count].options.address);
+        free((char *)servers[server_count].options.key_file);
+    }
+}
+
+/* Few programs call nvmlShutdown. */
+__attribute__((destructor)) static void stop(void)
+{
+    session_end_all();
 }
 
 int nvml_source_read(unsigned index, struct nvml_figures *figures)
@@ -96,6 +112,7 @@ int nvml_source_read(unsigned index, struct nvml_figures *figures)
     size_t server = 0;
     while (server + 1 < server_count && index >= (unsigned)servers[server].device_count)
         index -= servers[server++].device_count;
+    bool wants_processes = figures->wants_processes;
     struct device_figures sent = {0};
     int status = ask(servers[server].session, index, &(int){0}, &sent);
     *figures = (struct nvml_figures){.pci_domain = sent.pci_domain,
@@ -107,5 +124,10 @@ int nvml_source_read(unsigned index, struct nvml_figures *figures)
                                      .busy_percent = sent.busy_percent};
     memcpy(figures->name, sent.name, sizeof figures->name - 1);
     uuid_text(&sent.uuid, figures->uuid);
-    return status;
+    if (status || !wants_processes)
+        return status;
+    if (!servers[server].lists_no_clients)
+        status = processes_read(&servers[server].options, figures);
+    servers[server].lists_no_clients |= status == -ENOTSUP;
+    return servers[server].lists_no_clients ? -ENOTSUP : status;
 }

@@ -1,11 +1,9 @@
 /* Finds the RDMA plug-in when an address asks for it. The transport itself is in rdma/. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <unistd.h>
 
+#include "remote/wire/companions.h"
 #include "remote/wire/transport/rdma/plugin.h"
 
 #define PLUGIN_FILE "libkerf_rdma.so"
@@ -15,21 +13,13 @@ static struct wire_error load_error = {"kerf was built or installed without " PL
 
 static void load(void)
 {
-    /* From lib/kerf/, from lib/kerf/remote/, from lib/, and from a folder of programs. */
-    static const char *const steps[] = {"", "../", "kerf/", "../lib/kerf/"};
-    Dl_info self;
-    const char *slash = dladdr(&plugin, &self) ? strrchr(self.dli_fname, '/') : NULL;
-    for (size_t i = 0; slash && !plugin && i < ARRAY_SIZE(steps); i++) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%.*s/%s" PLUGIN_FILE, (int)(slash - self.dli_fname),
-                 self.dli_fname, steps[i]);
-        if (access(path, F_OK))
-            continue;
-        void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-        plugin = library ? dlsym(library, "kerf_rdma_plugin_1") : NULL;
-        if (!plugin)
-            wire_fail(&load_error, 0, "%s", dlerror());
-    }
+    char path[PATH_MAX];
+    if (!companion_find(PLUGIN_FILE, path))
+        return;
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    plugin = library ? dlsym(library, "kerf_rdma_plugin_1") : NULL;
+    if (!plugin)
+        wire_fail(&load_error, 0, "%s", dlerror());
 }
 
 static int require_plugin(struct wire_error *error)

@@ -87,8 +87,11 @@ static ssize_t put(struct shared_memory *self, const uint8_t *bytes, size_t size
 static ssize_t shared_send(struct transport *transport, const struct iovec *parts, int count)
 {
     struct shared_memory *self = self_of(transport);
-    if (self->closed)
-        return -EPIPE;
+    if (self->closed) {
+        /* A client first reads what is left, since the worker's last words say why it has gone. */
+        bool is_client = self->in == &self->rings->to_client;
+        return is_client && atomic_load(&self->in->written) != self->read ? -EAGAIN : -EPIPE;
+    }
     ssize_t total = 0;
     for (int i = 0; i < count; i++) {
         ssize_t done = put(self, parts[i].iov_base, parts[i].iov_len);
