@@ -51,6 +51,7 @@ void top_take_only(struct top_snapshot *snapshot, const char *tenant, uint64_t w
 void top_take_measured(struct top_snapshot *snapshot, const char *tenant);
 /* Reads what top_print_json wrote, or any other bytes. False, with an empty snapshot, for those. */
 bool top_read_json(struct top_snapshot *snapshot, const void *bytes, size_t size);
+/* Leaves it empty. */
 void top_free(struct top_snapshot *snapshot);
 void top_free_tenant(struct top_tenant *tenant);
 

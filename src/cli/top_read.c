@@ -124,9 +124,7 @@ bool top_read_json(struct top_snapshot *snapshot, const void *bytes, size_t size
     *snapshot = (struct top_snapshot){0};
     bool whole = read_snapshot(snapshot, all);
     json_decref(all);
-    if (!whole) {
+    if (!whole)
         top_free(snapshot);
-        *snapshot = (struct top_snapshot){0};
-    }
     return whole;
 }

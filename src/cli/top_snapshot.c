@@ -146,11 +146,11 @@ static bool has_processes(const struct top_snapshot *snapshot)
 
 void top_take_measured(struct top_snapshot *snapshot, const char *tenant)
 {
-    top_take_only(snapshot, tenant, ONCE_WINDOW_NS);
-    if (!has_processes(snapshot))
-        return;
-    clock_sleep_until(clock_now_ns() + ONCE_DELAY_NS);
-    top_free(snapshot);
+    struct top_snapshot first;
+    top_take_only(&first, tenant, ONCE_WINDOW_NS);
+    if (has_processes(&first))
+        clock_sleep_until(clock_now_ns() + ONCE_DELAY_NS);
+    top_free(&first);
     top_take_only(snapshot, tenant, ONCE_WINDOW_NS);
 }
 
@@ -166,4 +166,5 @@ void top_free(struct top_snapshot *snapshot)
         top_free_tenant(&snapshot->tenants[tenant]);
     free(snapshot->tenants);
     free(snapshot->problems);
+    *snapshot = (struct top_snapshot){0};
 }

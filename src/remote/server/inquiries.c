@@ -50,7 +50,6 @@ enum wire_fault inquiry_check(struct workers *workers, const struct inquiry *inq
         return wire_fail(error, WIRE_NO_SESSION, "there is no client %" PRIu64 "%s",
                          inquiry->question.subject, *inquiry->tenant ? " of this tenant" : "");
     unsigned busy = 0;
-    inquiries_reap(workers);
     list_for_each (answerer, &workers->answerers, struct answerer, link)
         busy += strcmp(answerer->tenant, inquiry->tenant) == 0;
     if (busy >= ANSWERING_MAX)

@@ -47,9 +47,7 @@ def test_the_unix_socket_shows_every_client(busy):
     head, *rows = run(KERF, "clients", *asking(busy.server)).stdout.splitlines()
     assert " ".join(head.split()) == "CLIENT TENANT ADDRESS AGE IDLE MEMORY LINK PID COMMAND"
     assert len(rows) == 4
-    assert re.match(
-        rf" +3 +bob +127\S+( +\d:\d\d:\d\d){{2}} +24\.0 MiB +connected +\d+ +/", rows[2]
-    )
+    assert re.match(r" +3 +bob +127\S+( +\d:\d\d:\d\d){2} +24\.0 MiB +connected +\d+ +/", rows[2])
 
 
 def test_a_key_shows_only_its_own_tenants_clients(busy):

@@ -175,9 +175,9 @@ def test_a_refusal_of_a_client_names_the_absent_one_that_has_its_place():
         assert comes_to_be(server, 1, "silent")
         with pytest.raises(Refused, match="--max-per-tenant 1.*client 1 of this tenant is absent"):
             connect(server)
-        with connect(server, server.keygen("bob")):
-            with pytest.raises(Refused, match="--max-clients 2.*other tenants have 1 absent"):
-                connect(server, server.keygen("carol"))
+        full = pytest.raises(Refused, match="--max-clients 2.*other tenants have 1 absent")
+        with connect(server, server.keygen("bob")), full:
+            connect(server, server.keygen("carol"))
 
 
 @pytest.mark.parametrize(
