@@ -114,9 +114,7 @@ def nvml_shows_the_quota(rig: Rig, place: str) -> None:
     devices = json.loads(
         rig.run(*alice, sys.executable, ROOT / "tests/gpu/programs/nvml.py").stdout
     )
-    # A server's NVML lists no processes.
-    processes = [holder.child.pid] if place == "local" else []
-    wanted = {"total": 256 << 20, "used": 64 << 20, "processes": processes}
+    wanted = {"total": 256 << 20, "used": 64 << 20, "processes": [holder.child.pid]}
     expect(wanted in devices, f"NVML shows {devices}, and not {wanted}")
 
 
