@@ -133,7 +133,9 @@ def test_another_interposer_sees_each_call_once_and_the_hook_charges_once(preloa
     assert lines == ["traced allocation", "traced free"]
 
 
-def test_two_copies_of_the_hook_charge_and_log_once(tmp_path):
+def test_two_copies_of_the_hook_charge_and_log_once(tmp_path, monkeypatch):
+    # Two definitions of each symbol are the point here.
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0:detect_odr_violation=0")
     preload = (HOOK, shutil.copy(HOOK, tmp_path / "libvgpu.so"))
     results, lines = act(f"device alloc:{100 * MIB} room", preload=preload, KERF_MEMORY="128M")
     assert (results, len(lines)) == ([0, 0, 28 * MIB], 1)
