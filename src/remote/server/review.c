@@ -138,10 +138,6 @@ uint64_t review_workers(struct workers *workers)
     uint64_t now = clock_now_ns();
     struct round round = {workers->options, now, now + PERIOD_NS};
     list_for_each (worker, &workers->list, struct worker, link) {
-        if (!worker->review.has_started)
-            worker->review.has_started = recv(worker->control, &(char){0}, 1, MSG_DONTWAIT) > 0;
-    }
-    list_for_each (worker, &workers->list, struct worker, link) {
         if (!worker->key.tenant[0] || worker->stopped)
             continue;
         if (is_revoked(&round, worker))
