@@ -33,6 +33,12 @@ def test_a_library_that_is_not_served_is_named(kerf_run):
 
 
 @pytest.mark.on("server")
+def test_a_second_run_sends_no_code(kerf_run):
+    runs = [run(*kerf_run, "--stats", *CASES, "steps", timeout=900) for _ in range(2)]
+    assert int(re.search(r"(\d+) bytes sent", runs[1].stderr)[1]) < 1_000_000
+
+
+@pytest.mark.on("server")
 def test_a_training_step_waits_only_where_the_program_does(kerf_run):
     runs = [
         run(*kerf_run, "--stats", *CASES, case, timeout=900) for case in ("steps", "more_steps")

@@ -32,6 +32,9 @@
 /* The largest image, and the pieces in which a long one travels. */
 #define LOAD_IMAGE_MAX (UINT64_C(1) << 30)
 #define LOAD_PIECE (UINT64_C(4) << 20)
+/* An image is named by its SHA-256. A server keeps none that is smaller than a few packets. */
+#define IMAGE_HASH_SIZE 32
+#define IMAGE_KEPT_LEAST 4096
 
 enum notice_kind {
     /* Both ways. Mirror u64, offset u64, then the old bytes XOR the new. */
@@ -139,6 +142,7 @@ CUresult remote_load_library(CUlibrary *library, uint32_t option_count,
                              const struct jit_option *options, struct blob image,
                              struct blob *kernels, struct blob *log);
 CUresult remote_stage_image(uint64_t offset, struct blob piece);
+CUresult remote_stage_kept_image(uint64_t size, struct blob hash);
 CUresult remote_describe(CUfunction function, struct blob *kernel);
 CUresult remote_function_attributes(CUfunction function, uint32_t count, int *values,
                                     CUresult *results);

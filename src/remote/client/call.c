@@ -159,6 +159,8 @@ static CUresult ask(struct call *call, struct server *server, struct blob *reply
     output_deliver();
     if (request.reply_allocated)
         call->allocated_reply = request.reply;
+    if (status == -EPROTO && call->route.may_be_unknown)
+        return CUDA_ERROR_NOT_SUPPORTED;
     if (status)
         return result_of_link(server, status, request.fault);
     *reply = (struct blob){request.reply, request.reply_size};

@@ -30,6 +30,8 @@ struct route {
     bool keeps_object;
     /* cuInit has not returned yet. */
     bool while_starting;
+    /* The caller can do without it, so an older server that refuses it needs no message. */
+    bool may_be_unknown;
 };
 
 /* What an attempt lacked, and only another request can bring. */

@@ -28,6 +28,8 @@ struct server {
     uint64_t any_context;
     /* When a wait for a stream last succeeded there. Under the client's lock. */
     uint64_t settled_ns;
+    /* Only for the thread that is sending an image. */
+    enum { KEEPING_UNKNOWN, KEEPS_IMAGES, KEEPS_NO_IMAGES } keeping;
 };
 
 struct device {

@@ -3,11 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <string.h>
 
 #include "base/diag.h"
 #include "cuda/image/image.h"
 #include "remote/calls/kernel.h"
 #include "remote/client/call.h"
+#include "remote/calls/image_hash.h"
 
 static pthread_mutex_t staging = PTHREAD_MUTEX_INITIALIZER;
 
@@ -88,23 +90,59 @@ CUresult images_read_file(const char *path, struct blob *image)
     return result;
 }
 
-CUresult images_stage(int server, struct blob *image)
+static int server_of_thread(void)
 {
-    pthread_mutex_lock(&staging);
-    if (image->size > LOAD_IMAGE_MAX) {
-        diag("an image of %zu bytes is more than the 1 GiB that a server takes", image->size);
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    CUresult result = CUDA_SUCCESS;
-    for (uint64_t offset = 0; !result && image->size > LOAD_PIECE; offset += LOAD_PIECE) {
-        struct route route = {.server = server};
-        result = send_remote_stage_image(&route, offset, (struct blob){image->bytes, LOAD_PIECE});
-        *image = (struct blob){(const char *)image->bytes + LOAD_PIECE, image->size - LOAD_PIECE};
-    }
-    return result;
+    client_lock();
+    const struct object *context = objects_get(&client.objects, this_thread.current);
+    int server = context ? context->server : 0;
+    client_unlock();
+    return server;
 }
 
-void images_sent(void)
+/*
+ * Names the image, so that the request which takes it needs no bytes. The first answer tells whether
+ * the server keeps images at all. On one host, sending an image is quicker than hashing it.
+ */
+static bool offer(int index, struct blob image)
 {
+    struct server *server = &client.servers[index];
+    uint8_t hash[IMAGE_HASH_SIZE];
+    if (image.size < IMAGE_KEPT_LEAST || server->keeping == KEEPS_NO_IMAGES ||
+        !strncmp(server->address, "unix:", strlen("unix:")) || !image_hash(image, hash))
+        return false;
+    struct route route = {
+        .server = index, .must_ask = server->keeping != KEEPS_IMAGES, .may_be_unknown = true};
+    CUresult result =
+        send_remote_stage_kept_image(&route, image.size, (struct blob){hash, sizeof hash});
+    if (!result || result == CUDA_ERROR_NOT_SUPPORTED)
+        server->keeping = result ? KEEPS_NO_IMAGES : KEEPS_IMAGES;
+    return !result;
+}
+
+static CUresult upload(int server, struct blob image, image_taker *take, void *context)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (uint64_t offset = 0; !result && image.size > LOAD_PIECE; offset += LOAD_PIECE) {
+        struct route route = {.server = server};
+        result = send_remote_stage_image(&route, offset, (struct blob){image.bytes, LOAD_PIECE});
+        image = (struct blob){(const char *)image.bytes + LOAD_PIECE, image.size - LOAD_PIECE};
+    }
+    return result ? result : take(context, image);
+}
+
+CUresult images_send(int server, struct blob image, image_taker *take, void *context)
+{
+    if (image.size > LOAD_IMAGE_MAX) {
+        diag("an image of %zu bytes is more than the 1 GiB that a server takes", image.size);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    /* A worker stages one image at a time. */
+    pthread_mutex_lock(&staging);
+    CUresult result = CUDA_ERROR_FILE_NOT_FOUND;
+    if (offer(server == SERVER_ANY ? server_of_thread() : server, image))
+        result = take(context, (struct blob){0});
+    if (result == CUDA_ERROR_FILE_NOT_FOUND)
+        result = upload(server, image, take, context);
     pthread_mutex_unlock(&staging);
+    return result;
 }

@@ -24,11 +24,10 @@ CUresult images_measure(const void *pointer, struct blob *image, void **owned);
 /* A file's bytes with a NUL after them, for the caller to free. */
 CUresult images_read_file(const char *path, struct blob *image);
 
-/*
- * Sends all but the last piece of an image ahead, and leaves that in `image`. The worker stages one
- * image at a time, so call images_sent after the request that takes it, also on failure.
- */
-CUresult images_stage(int server, struct blob *image);
-void images_sent(void);
+/* Sends the request that takes an image, with the last piece of that. It may be called twice. */
+typedef CUresult image_taker(void *context, struct blob piece);
+
+/* Gets an image to a server, unless that has kept it. `server` may be SERVER_ANY. */
+CUresult images_send(int server, struct blob image, image_taker *take, void *context);
 
 #endif

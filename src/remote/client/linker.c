@@ -41,31 +41,42 @@ CUresult cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options, void **
     return CUDA_SUCCESS;
 }
 
+struct link_input {
+    CUlinkState state;
+    CUjitInputType type;
+    const char *name;
+    struct jit jit;
+    struct blob log;
+};
+
+static CUresult send_input(void *context, struct blob piece)
+{
+    struct link_input *it = context;
+    free((void *)it->log.bytes);
+    it->log = (struct blob){0};
+    if (!it->jit.count)
+        return send_remote_add_to_link(NULL, it->state, it->type, it->name, piece, &it->log);
+    return send_remote_add_to_link_with(NULL, it->state, it->type, it->name, it->jit.count,
+                                        it->jit.numbers, piece, &it->log);
+}
+
 CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size,
                           const char *name, unsigned int numOptions, CUjit_option *options,
                           void **optionValues)
 {
     CLIENT_REQUIRE(data && size);
     int server;
-    struct jit jit;
+    struct link_input input = {.state = state, .type = type, .name = name ? name : ""};
     const struct client_linker *linker = linker_of(state, 0, &server);
     if (!linker)
         return CUDA_ERROR_INVALID_HANDLE;
-    struct blob image = {data, size}, log = {0};
     CUresult result =
-        images_read_options(&jit, JIT_FOR_LINK_INPUT, numOptions, options, optionValues);
+        images_read_options(&input.jit, JIT_FOR_LINK_INPUT, numOptions, options, optionValues);
     if (result)
         return result;
     uint64_t start_ns = clock_now_ns();
-    name = name ? name : "";
-    result = images_stage(server, &image);
-    if (!result && jit.count)
-        result = send_remote_add_to_link_with(NULL, state, type, name, jit.count, jit.numbers,
-                                              image, &log);
-    else if (!result)
-        result = send_remote_add_to_link(NULL, state, type, name, image, &log);
-    images_sent();
-    images_report(&linker->jit, log, start_ns);
+    result = images_send(server, (struct blob){data, size}, send_input, &input);
+    images_report(&linker->jit, input.log, start_ns);
     return result;
 }
 

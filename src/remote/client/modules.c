@@ -10,24 +10,38 @@
 #include "remote/client/mirrors.h"
 #include "remote/client/space.h"
 
+struct loading {
+    struct route route;
+    enum object_kind kind;
+    const struct jit *jit;
+    uint64_t *id;
+    struct blob kernels, log;
+};
+
+static CUresult send_load(void *context, struct blob piece)
+{
+    struct loading *it = context;
+    const struct jit *jit = it->jit;
+    free((void *)it->kernels.bytes);
+    free((void *)it->log.bytes);
+    it->kernels = it->log = (struct blob){0};
+    if (it->kind == KIND_MODULE)
+        return send_remote_load_module(&it->route, (CUmodule *)it->id, jit->count, jit->numbers,
+                                       piece, &it->kernels, &it->log);
+    return send_remote_load_library(&it->route, (CUlibrary *)it->id, jit->count, jit->numbers,
+                                    piece, &it->kernels, &it->log);
+}
+
 static CUresult load_on(struct route route, enum object_kind kind, struct blob image,
                         const struct jit *jit, uint64_t *id)
 {
-    struct blob kernels = {0}, log = {0};
+    struct loading loading = {.route = route, .kind = kind, .jit = jit, .id = id};
     uint64_t start_ns = clock_now_ns();
-    CUresult result = images_stage(route.server, &image);
-    if (!result) {
-        result = kind == KIND_MODULE
-                     ? send_remote_load_module(&route, (CUmodule *)id, jit->count, jit->numbers,
-                                               image, &kernels, &log)
-                     : send_remote_load_library(&route, (CUlibrary *)id, jit->count, jit->numbers,
-                                                image, &kernels, &log);
-    }
-    images_sent();
+    CUresult result = images_send(route.server, image, send_load, &loading);
     if (!result && !route.handle)
-        functions_set_list(*id, kernels);
-    free((void *)kernels.bytes);
-    images_report(jit, log, start_ns);
+        functions_set_list(*id, loading.kernels);
+    free((void *)loading.kernels.bytes);
+    images_report(jit, loading.log, start_ns);
     return result;
 }
 

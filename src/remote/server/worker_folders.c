@@ -9,6 +9,7 @@
 
 #include "base/diag.h"
 #include "share/ledger/places.h"
+#include "remote/wire/service_host.h"
 
 #define SOFT_VARIABLE "KERF_SOFT_STATE"
 #define CACHE_VARIABLE "CUDA_CACHE_PATH"
@@ -45,8 +46,7 @@ void worker_folders_provide(struct worker_user user)
         return;
     place_of_user(place_root(environ), user.uid, folder);
     provide(place_root(environ), folder, user);
-    if (variable_is("KERF_DEVICE", "native"))
-        provide(name_caches(user.uid, folder), folder, user);
+    provide(name_caches(user.uid, folder), folder, user);
 }
 
 void worker_folders_withdraw(struct worker_user user)
@@ -83,16 +83,20 @@ static int enter(const char *parent, const char *name, const char *variable, str
     return 0;
 }
 
-/* Compiled kernels would show one tenant's code to the next, and let it plant its own. */
+/* A shared cache would show one tenant's code to the next, and let it plant its own. */
 static int enter_cache(const char *tenant, struct grants *grants)
 {
     char parent[PLACE_MAX];
     struct problem problem;
     name_caches(geteuid(), parent);
     /* No key's name starts with a dot. */
-    if (!enter(parent, *tenant ? tenant : ".local", CACHE_VARIABLE, grants, &problem))
-        return 0;
-    diag("compiled kernels will not be kept: %s; name another in " CACHE_VARIABLE, problem.text);
+    if (!enter(parent, *tenant ? tenant : ".local", CACHE_VARIABLE, grants, &problem)) {
+        char images[PATH_MAX];
+        /* The number is the version of the folder's format. */
+        snprintf(images, sizeof images, "%s/kerf-images-1", getenv(CACHE_VARIABLE));
+        return *tenant && setenv(IMAGES_VARIABLE, images, 1) ? -errno : 0;
+    }
+    diag("code will not be kept: %s; name another in " CACHE_VARIABLE, problem.text);
     return setenv("CUDA_CACHE_DISABLE", "1", 1) ? -errno : 0;
 }
 
@@ -107,7 +111,8 @@ int worker_folders_enter(const char *tenant, struct grants *grants, struct probl
     status = enter(home, ".turns", TURNS_VARIABLE, grants, problem);
     if (!status && variable_is("KERF_DEVICE", "soft") && !variable_is(SOFT_VARIABLE, "private"))
         status = enter(home, ".soft", SOFT_VARIABLE, grants, problem);
-    if (!status && variable_is("KERF_DEVICE", "native") && (status = enter_cache(tenant, grants)))
+    unsetenv(IMAGES_VARIABLE);
+    if (!status && (*tenant || variable_is("KERF_DEVICE", "native")) && (status = enter_cache(tenant, grants)))
         problem_set(problem, status, "%s", strerror(-status));
     return status;
 }

@@ -69,4 +69,7 @@ void service_announce_end(struct service *service, const char *cause);
 /* Stops the session, waits for the handlers to return, and frees everything. */
 void service_free(struct service *service);
 
+/* Where a worker may keep its tenant's images. Only a server sets it. */
+#define IMAGES_VARIABLE "KERF_IMAGE_DIR"
+
 #endif

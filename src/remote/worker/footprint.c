@@ -140,7 +140,7 @@ static void tell_client(void)
 static bool carries_image(const struct job *job)
 {
     uint32_t id = job->request->function;
-    return id == ID_remote_stage_image || id == ID_remote_load_module ||
+    return id == ID_remote_stage_image || id == ID_remote_stage_kept_image || id == ID_remote_load_module ||
            id == ID_remote_load_library || id == ID_remote_add_to_link ||
            id == ID_remote_add_to_link_with;
 }

@@ -6,13 +6,11 @@
 #include "base/diag.h"
 #include "cuda/image/archive.h"
 #include "cuda/image/fatbin.h"
-#include "remote/worker/footprint.h"
 #include "remote/worker/kernels.h"
+#include "remote/worker/staged_image.h"
 
 #define OPTIONS_MAX 32
 #define LOG_SIZE 4096
-/* Ends PTX, and keeps a reader that looks a little too far inside the block. */
-#define PADDING 64
 #define LINKED_PARTS_MAX 1024
 
 struct options {
@@ -60,43 +58,6 @@ static struct blob log_of(const struct options *options)
     return (struct blob){options->log, strnlen(options->log, LOG_SIZE)};
 }
 
-static CUresult stage(struct blob piece)
-{
-    size_t size = worker.staged_size + piece.size;
-    bool fits = !worker.staged_is_lost && size <= LOAD_IMAGE_MAX && footprint_reserve(piece.size);
-    uint8_t *image = fits ? realloc(worker.staged_image, size + PADDING) : NULL;
-    if (!image)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    if (piece.size)
-        memcpy(image + worker.staged_size, piece.bytes, piece.size);
-    memset(image + size, 0, PADDING);
-    worker.staged_image = image;
-    worker.staged_size = size;
-    return CUDA_SUCCESS;
-}
-
-static void unstage(void)
-{
-    free(worker.staged_image);
-    worker.staged_image = NULL;
-    worker.staged_size = 0;
-    worker.staged_is_lost = false;
-}
-
-CUresult work_remote_stage_image(struct job *job, uint64_t offset, struct blob piece)
-{
-    if (!offset)
-        unstage();
-    if (offset != worker.staged_size && !worker.staged_is_lost)
-        return CUDA_ERROR_INVALID_VALUE;
-    CUresult result = stage(piece);
-    if (!result)
-        return result;
-    unstage();
-    worker.staged_is_lost = !job->request->wants_answer;
-    return worker.staged_is_lost ? CUDA_SUCCESS : result;
-}
-
 static int validate(struct image image, struct image_error *error)
 {
     /* The driver takes some beginnings for a structure of host pointers, whatever follows. */
@@ -132,15 +93,15 @@ static CUresult refuse_image(struct options *options, const struct image_error *
     return CUDA_ERROR_INVALID_IMAGE;
 }
 
-/* Joins the last piece to the staged ones. The image is there until unstage. */
+/* Joins the last piece to the staged ones. `*pointer` is what a driver loads. */
 static CUresult take_image(struct job *job, struct blob piece, struct options *options,
-                           const void **pointer)
+                           struct image *whole, const void **pointer)
 {
-    CUresult result = stage(piece);
+    CUresult result = staged_image_finish(piece, whole);
     struct linked_wrapper *wrapper = codec_alloc(&job->codec, 1, sizeof *wrapper);
     if (result || !wrapper)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    struct image image = {worker.staged_image, worker.staged_size};
+        return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
+    struct image image = *whole;
     struct image_error error;
     if (validate(image, &error) ||
         (image_kind(image) == IMAGE_FATBIN && wrap_parts(image, wrapper, &error)))
@@ -156,12 +117,12 @@ static int validate_fatbin(void *unused, struct image fatbin, struct image_error
 }
 
 /* As take_image, for the host's object files and libraries that the linker takes. */
-static CUresult take_host_file(struct blob piece, CUjitInputType type, struct options *options)
+static CUresult take_host_file(struct blob piece, CUjitInputType type, struct options *options, struct image *whole)
 {
-    CUresult result = stage(piece);
+    CUresult result = staged_image_finish(piece, whole);
     if (result)
         return result;
-    struct image file = {worker.staged_image, worker.staged_size};
+    struct image file = *whole;
     struct image_error error;
     int status = type == CU_JIT_INPUT_OBJECT
                      ? object_each_fatbin(file, validate_fatbin, NULL, &error)
@@ -178,8 +139,9 @@ static CUresult load(struct job *job, CUmodule *module, CUlibrary *library, uint
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = make_options(options, given, option_count);
     const void *image = NULL;
+    struct image whole = {0};
     if (!result)
-        result = take_image(job, piece, options, &image);
+        result = take_image(job, piece, options, &whole, &image);
     if (!result && module)
         result = driver.cuModuleLoadDataEx(module, image, options->count, options->names,
                                            options->values);
@@ -189,11 +151,10 @@ static CUresult load(struct job *job, CUmodule *module, CUlibrary *library, uint
     if (!result && library)
         result = driver.cuLibraryLoadData(library, image, options->names, options->values,
                                           option_count, NULL, NULL, 0);
-    size_t image_size = worker.staged_size;
-    unstage();
+    staged_image_drop();
     if (!result)
         *kernels =
-            kernels_list(job, module ? *module : NULL, library ? *library : NULL, image_size);
+            kernels_list(job, module ? *module : NULL, library ? *library : NULL, whole.size);
     *log = log_of(options);
     return result;
 }
@@ -255,17 +216,18 @@ CUresult work_remote_add_to_link_with(struct job *job, CUlinkState link, CUjitIn
     struct worker_linker *state = linker_of(job);
     struct options own;
     const void *pointer;
+    struct image whole = {0};
     CUresult result = type == CU_JIT_INPUT_OBJECT || type == CU_JIT_INPUT_LIBRARY
-                          ? take_host_file(image, type, &state->options)
-                          : take_image(job, image, &state->options, &pointer);
+                          ? take_host_file(image, type, &state->options, &whole)
+                          : take_image(job, image, &state->options, &whole, &pointer);
     /* PTX may come without its NUL. */
-    size_t size = worker.staged_size + (type == CU_JIT_INPUT_PTX);
+    size_t size = whole.size + (type == CU_JIT_INPUT_PTX);
     if (!result)
         result = make_options(&own, options, option_count);
     if (!result)
-        result = driver.cuLinkAddData_v2(link, type, worker.staged_image, size, name, option_count,
+        result = driver.cuLinkAddData_v2(link, type, (void *)whole.bytes, size, name, option_count,
                                          own.names, own.values);
-    unstage();
+    staged_image_drop();
     state->output = (struct blob){0};
     *log = log_of(&state->options);
     return result;

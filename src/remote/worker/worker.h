@@ -36,11 +36,6 @@ struct worker {
     uint8_t *window;
     struct heap window_offsets;
     uint64_t window_used;
-    /* The start of an image that is too long for one request. */
-    uint8_t *staged_image;
-    size_t staged_size;
-    /* A queued piece found no room, so the request that ends the image must fail. */
-    bool staged_is_lost;
 };
 
 extern struct worker worker;
