@@ -11,6 +11,8 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+/* For a rare path of a function that is compiled with all that it calls. */
+#define NEVER_INLINE __attribute__((noinline))
 /* Everything is hidden unless it carries this. */
 #define EXPORT __attribute__((visibility("default")))
 

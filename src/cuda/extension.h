@@ -7,7 +7,7 @@
 
 #include "base/macros.h"
 
-#define EXTENSION_VERSION 2
+#define EXTENSION_VERSION 3
 /* The name to give dlsym. */
 #define EXTENSION_SYMBOL "kerf_driver_extension"
 
@@ -18,6 +18,9 @@ struct driver_extension {
     const struct check_extension *check;
     /* Since version 2. The devices are a server's. */
     bool is_remote;
+    /* Since version 3. The device writes host and managed memory through this process's page
+     * tables. */
+    bool writes_like_host;
 };
 
 extern EXPORT const struct driver_extension kerf_driver_extension;

@@ -1,6 +1,6 @@
 """The remote driver beside the raw transports, on loopback, over a driver that does nothing.
 
-Arguments choose among: calls, copies, loop, memory, soft.
+Arguments choose among: calls, copies, loop, memory, soft, mirrors.
 """
 
 import os
@@ -20,6 +20,7 @@ from report import BUILD, table
 KERF = str(BUILD / "bin/kerf")
 RAW = str(BUILD / "benchbin/wire_raw")
 CUDA = str(BUILD / "benchbin/wire_cuda")
+HOST_MEMORY = str(BUILD / "benchbin/wire_host_memory")
 ROUNDS = 21
 LAUNCHES_AT_ONCE = 10000
 IDLE_SECONDS = 4
@@ -165,17 +166,37 @@ def memory() -> None:
 
 
 def soft() -> None:
-    with (
-        serve(soft=True) as server,
-        timer(*server.local, "time") as remote,
-        timer(KERF, "run", "--device", "soft", CUDA, "time") as local,
-    ):
-        header = ["transport", "copy", "remote", "local", "ratio"]
-        rows = copy_rows("shared memory", remote, local, 64)
-        table("Copies on the software device, GB/s", header, rows)
+    rows: list[list[str]] = []
+    for label, mode in ("pageable", "time"), ("pinned", "pinned"):
+        with (
+            serve(soft=True) as server,
+            timer(*server.local, mode) as remote,
+            timer(KERF, "run", "--device", "soft", CUDA, mode) as local,
+        ):
+            rows += copy_rows(label, remote, local, 64)
+    header = ["memory", "copy", "remote", "local", "ratio"]
+    table("Copies on the software device, through shared memory, GB/s", header, rows)
+
+
+def mirrors() -> None:
+    rows = []
+    with serve(soft=True) as server:
+        for name, run in ("shared memory", server.local[:-1]), ("tcp", server.tcp[:-1]):
+            with timer(*run, HOST_MEMORY, "none") as bare:
+                for kind in "managed", "pinned":
+                    with timer(*run, HOST_MEMORY, kind) as ours:
+                        a, b = medians(ROUNDS, (ours, "call", 0), (bare, "call", 0))
+                    what = f"launch and wait beside 1 GiB {kind}, to one beside none"
+                    rows.append([name, what, f"{a / 1000:.1f} µs", f"{a / b:.2f} x"])
+                a, b = medians(3, (bare, "allocate", 10000), (bare, "allocate", 1000))
+                what = "10,000 managed allocations and frees, to 1,000"
+                rows.append([name, what, f"{a / 1e6:.0f} ms", f"{a / b:.1f} x"])
+                (there_and_back,) = medians(5, (bare, "flags", 100))
+                rows.append([name, "a polled flag, one way", f"{there_and_back / 2e5:.0f} µs", ""])
+    table("Host memory through a server", ["transport", "what", "time", "ratio"], rows)
 
 
 if __name__ == "__main__":
-    for part in (calls, copies, loop, memory, soft):
+    for part in (calls, copies, loop, memory, soft, mirrors):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

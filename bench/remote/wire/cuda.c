@@ -2,6 +2,7 @@
  * A driver API program, for `kerf run`:
  *
  *     wire_cuda time            calls, launches and copies, as stdin asks
+ *     wire_cuda pinned          the same, with copies of pinned memory
  *     wire_cuda loop COUNT      copy in, 100 launches, copy out; for --stats
  *     wire_cuda hold MIB        one copy each way; then says "done" and idles until stdin ends
  */
@@ -70,6 +71,10 @@ int main(int argc, char **argv)
     size_t last = strtoul(argv[argc - 1], NULL, 10);
     bool loops = strcmp(argv[1], "loop") == 0;
     prepare(loops ? MIB : last ? last * MIB : LARGEST_COPY);
+    if (strcmp(argv[1], "pinned") == 0) {
+        check(cuMemAllocHost(&host_memory, LARGEST_COPY));
+        memset(host_memory, 1, LARGEST_COPY);
+    }
     if (loops) {
         while (last--) {
             copy_in(4 * KIB);

@@ -129,7 +129,7 @@ void objects_clear_context(struct objects *objects, uint64_t context)
     drop_all(objects, is_in_context, context);
 }
 
-void objects_end(struct objects *objects, struct object *object)
+NEVER_INLINE void objects_end(struct objects *objects, struct object *object)
 {
     if (object->kind == KIND_MEMORY && object->type == MEMORY_GRAPH)
         return;
@@ -188,9 +188,10 @@ struct object *objects_cover(const struct objects *objects, uint64_t address, ui
         uint64_t end = last->start + last->size;
         if (size <= end - address)
             return first;
-        /* Reservations that touch act as one. */
+        /* Reservations that touch act as one, and so do pieces of pageable memory. */
         last = objects_memory_at(objects, end);
-        if (first->type != MEMORY_RESERVED || (last && last->type != MEMORY_RESERVED))
+        if ((first->type != MEMORY_RESERVED && first->type != MEMORY_PAGEABLE) ||
+            (last && last->type != first->type))
             break;
     }
     return NULL;

@@ -62,6 +62,8 @@ enum memory_type {
     MEMORY_RESERVED,
     /* The worker's copy of client memory. */
     MEMORY_SHADOW,
+    /* The same for pageable memory, which only copies may name. */
+    MEMORY_PAGEABLE,
     /* On the client only. */
     MEMORY_PINNED,
     MEMORY_REGISTERED,
@@ -78,6 +80,8 @@ struct object {
     uint32_t references;
     /* On the client, the index of the server that has it. */
     int server;
+    /* On the client, for a library: that of the one whose managed variables it shows, plus one. */
+    int managed_home;
     /* On the worker, a call that ends it is under way. */
     bool ending;
     /* For a stream: a capture began on it. */
@@ -86,7 +90,7 @@ struct object {
     uint64_t uses, settled_uses;
     /* For a context, and on the client also for a pool and for memory. */
     CUdevice device;
-    /* On the client: a primary one that was emptied, and has not been retained since. */
+    /* A primary context that was emptied and not retained since, or an event that tells nothing. */
     bool inactive;
     CUresult deferred_error;
     /* For memory. */
@@ -99,6 +103,13 @@ struct object {
     /* Belongs to the end that keeps the table. */
     void *data;
 };
+
+/* Whether it is a server's memory of which the client has a copy. */
+static inline bool memory_is_mirrored(const struct object *memory)
+{
+    return memory->type == MEMORY_MANAGED || memory->type == MEMORY_MANAGED_GLOBAL ||
+           memory->type == MEMORY_SHADOW || memory->type == MEMORY_PAGEABLE;
+}
 
 struct objects {
     struct map by_id;

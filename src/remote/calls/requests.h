@@ -51,7 +51,33 @@ enum notice_kind {
     NOTICE_RESUME = 6,
     /* To the client. An enum shortage as u32. */
     NOTICE_SHORTAGE = 7,
+    /* Both ways, after open_mirrors. Any number of a change_header and its bytes. */
+    NOTICE_CHANGES = 8,
+    /* Likewise. Any number of word_change, to be stored in that order and in quick succession. */
+    NOTICE_WORDS = 9,
+    /* To the client. u32: whether device work runs that may be polling a mirror. */
+    NOTICE_BUSY = 10,
+    /* To the client. u32: whether a stream takes none of the bytes that were sent ahead for it. */
+    NOTICE_STUCK = 11,
 };
+
+/* Where the worker puts a client's host memory. */
+enum mirror_form {
+    /* In pages of its own in the window. */
+    MIRROR_IN_WINDOW,
+    /* At the client's own address. */
+    MIRROR_IN_PLACE,
+    /* In the window, and not pinned. A copy may go on from one such mirror into the next. */
+    MIRROR_PAGEABLE,
+    /* In the window, as the very pages that the client has in the file of the rings. */
+    MIRROR_SHARED,
+};
+
+/* What a wait returns once both ends have changed the same bytes of a mirror, with no order. */
+#define CONFLICT_ERROR CUDA_ERROR_ILLEGAL_STATE
+
+/* Where the window starts in the file of the rings. */
+#define SHARED_WINDOW_OFFSET (UINT64_C(4) << 20)
 
 /* How a tenant stands to its limit on the server's own memory. */
 enum shortage {
@@ -164,6 +190,8 @@ CUresult remote_write(int sure, CUstream stream, struct extent extent, struct pl
 CUresult remote_write_async(int sure, CUstream stream, struct extent extent, struct place target,
                             struct blob bytes);
 CUresult remote_read(CUstream stream, struct extent extent, struct place source, struct sink sink);
+CUresult remote_pass(CUstream stream, uint32_t to_device, uint64_t number, uint64_t size,
+                     CUdeviceptr address);
 CUresult remote_copy(int sure, CUstream stream, struct extent extent, struct place target,
                      struct place source);
 CUresult remote_copy_between(CUstream stream, struct extent extent, struct place target,
@@ -174,6 +202,10 @@ CUresult remote_push(int sure, CUstream stream, uint64_t transfer, struct extent
 CUresult remote_pull(int sure, CUstream stream, uint64_t transfer, struct extent extent,
                      struct place target);
 
+CUresult remote_open_mirrors(uint32_t *tracks_writes, uint64_t *spare_size);
+CUresult remote_mirror_as(Mirror *mirror, uint32_t form, uint64_t place, uint64_t size,
+                          CUdeviceptr *address);
+CUresult remote_outwait(void);
 CUresult remote_mirror_host(Mirror *mirror, uint64_t offset, uint64_t size, CUdeviceptr *address);
 CUresult remote_mirror_managed(Mirror *mirror, CUdeviceptr address);
 CUresult remote_drop_mirror(Mirror mirror);

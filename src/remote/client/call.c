@@ -7,9 +7,11 @@
 #include "base/diag.h"
 #include "remote/client/cache.h"
 #include "remote/client/callbacks.h"
+#include "remote/client/coherence.h"
 #include "remote/client/functions.h"
 #include "remote/client/mirrors.h"
 #include "remote/client/output.h"
+#include "remote/client/pageable.h"
 #include "remote/client/stats.h"
 #include "remote/client/transfers.h"
 
@@ -76,6 +78,14 @@ static bool others_could_be_held_up(void)
            transfers_pending();
 }
 
+/* Whether a call that waits may have to show the program what a device has written to its memory.
+ */
+static bool has_writes_to_show(const struct call *call, const struct server *server)
+{
+    uint64_t finished = call->names_legacy ? server->finished_for_legacy : server->finished;
+    return server->reach.count && finished != server->started;
+}
+
 /*
  * Whether the server may have no room for the call, which must then fail itself and not at a later
  * wait. A client that only queued would never hear of a shortage, so growth asks now and then.
@@ -108,8 +118,9 @@ static void decide(struct call *call, struct server *server)
     bool capturing = client.objects.captures && !(call->flags & CALL_CAPTURABLE);
     if (call->context == CONTEXT_NONE || capturing || may_lack_room(call, server) ||
         atomic_load_explicit(&server->in_doubt, memory_order_relaxed) ||
-        (waits && (server->mirrors.count || others_could_be_held_up())))
+        (waits && (has_writes_to_show(call, server) || others_could_be_held_up())))
         call->queued = false;
+    server->started += (call->flags & (CALL_STARTS | CALL_HOLDS)) || call->touches_mirror;
 }
 
 static CUresult result_of_link(const struct server *server, int status, enum wire_fault fault)
@@ -166,24 +177,54 @@ static CUresult ask(struct call *call, struct server *server, struct blob *reply
     *reply = (struct blob){request.reply, request.reply_size};
     if ((call->flags & CALL_SYNCS) && request.result != CUDA_ERROR_NOT_READY)
         server->in_doubt = request.result != CUDA_SUCCESS;
-    return request.result;
+    return call->flags & CALL_SYNCS ? coherence_judge(server, request.result) : request.result;
+}
+
+/*
+ * Whatever gives a stream work may also release a kernel that waits, which then reads host memory.
+ * A wait only hurries what the watcher would send.
+ */
+NEVER_INLINE static CUresult publish(const struct call *call, struct server *server)
+{
+    bool gives_work = (call->flags & CALL_STARTS) || call->touches_memory;
+    bool hurries = (call->flags & (CALL_WAITS | CALL_SYNCS)) && !gives_work &&
+                   (!server->mirrors.is_ordered || mirrors_have_flag(&server->mirrors));
+    if (call->route.never_waits || !(gives_work || hurries))
+        return CUDA_SUCCESS;
+    CUresult result = call->flags & CALL_STARTS ? coherence_offer(server) : CUDA_SUCCESS;
+    return result ? result
+                  : coherence_publish(server, call->flags & CALL_REPLAYS ? PUBLISH_FOR_GRAPHS : 0);
+}
+
+/* Another thread's request may be counted and still be sent after this one. */
+static void note_finished(const struct call *call, struct server *server, uint64_t started)
+{
+    if (client.threads > 1 || client.objects.counts[KIND_CONTEXT] > 1 || call->route.never_waits)
+        return;
+    if (call->flags & CALL_DRAINS)
+        server->finished = started;
+    if ((call->flags & CALL_DRAINS) || call->names_legacy)
+        server->finished_for_legacy = started;
 }
 
 /* Leaves the client unlocked where nothing is left to do. */
 static struct blob exchange(struct call *call, struct server *server)
 {
     struct blob reply = {0};
-    uint64_t generation = client.generation;
+    uint64_t generation = client.generation, started = server->started;
     call->current_context = call->named_function = NULL;
     client_unlock();
-    if (call->touches_mirror || (call->flags & (CALL_STARTS | CALL_SYNCS)))
-        mirrors_publish(&server->mirrors, call->flags & CALL_REPLAYS);
-    call->result = call->queued ? queue(call, server) : ask(call, server, &reply);
+    if (UNLIKELY(coherence_is_needed(server)))
+        call->result = publish(call, server);
+    if (!call->result)
+        call->result = call->queued ? queue(call, server) : ask(call, server, &reply);
     call->locked = !call->queued || (call->flags & CALL_EFFECTS);
     if (!call->locked)
         return reply;
 
     client_lock();
+    if ((call->flags & CALL_WAITS) && !call->queued && !call->result)
+        note_finished(call, server, started);
     if (call->flags & CALL_FORGETS) {
         cache_forget();
         client.shared_limits_changed |= (call->flags & CALL_RELIMITS) != 0;
@@ -210,7 +251,7 @@ bool call_send(struct call *call)
     return !call->result || ((call->flags & CALL_ALWAYS) && reply.size);
 }
 
-static CUresult satisfy(struct call_need need, int server)
+NEVER_INLINE static CUresult satisfy(struct call_need need, int server)
 {
     switch (need.kind) {
     case NEED_OWN_STREAM:
@@ -220,7 +261,7 @@ static CUresult satisfy(struct call_need need, int server)
     case NEED_HOST_MIRROR:
         return mirrors_reach_host(server, &(CUdeviceptr){need.subject});
     default:
-        return mirrors_reach_pageable(server, &(CUdeviceptr){need.subject}, need.size);
+        return pageable_reach(server, &(CUdeviceptr){need.subject}, need.size);
     }
 }
 

@@ -54,8 +54,8 @@ struct call {
     uint32_t function;
     unsigned flags;
     bool queued, locked;
-    /* It names mirrored memory. */
-    bool touches_mirror;
+    /* What it names: any memory, mirrored or shared memory, and the legacy stream. */
+    bool touches_memory, touches_mirror, names_legacy;
     CUresult result;
     struct route route;
     struct call_need need;

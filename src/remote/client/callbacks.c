@@ -5,6 +5,7 @@
 #include "base/diag.h"
 #include "base/thread.h"
 #include "remote/client/call.h"
+#include "remote/client/coherence.h"
 #include "remote/client/output.h"
 #include "remote/client/streams.h"
 #include "remote/client/transfers.h"
@@ -167,17 +168,28 @@ CUresult cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destro
 static void run_callback(const struct task *task)
 {
     struct callback callback;
-    if (!take(task->subject, &callback))
+    if (!take(task->subject, &callback)) {
+        coherence_publish(task->server, 0);
         return;
+    }
     output_deliver();
     if (callback.stream_function)
         callback.stream_function(callback.stream, task->status, callback.data);
     else if (callback.function && !task->status)
         callback.function(callback.data);
     if (callback.function || callback.stream_function)
-        mirrors_publish(&task->server->mirrors, callback.kind == IN_GRAPH);
+        coherence_publish(task->server, callback.kind == IN_GRAPH ? PUBLISH_FOR_GRAPHS : 0);
     if (callback.kind == IN_STREAM)
         callbacks.pending--;
+}
+
+static size_t supply(const struct task *task, void *piece)
+{
+    size_t size = transfers_supply(task->server, task->subject, piece);
+    coherence_inspect(piece, size, 0);
+    if (coherence_has_sighted())
+        coherence_publish(task->server, 0);
+    return size;
 }
 
 static void *serve_tasks(void *notice)
@@ -193,7 +205,7 @@ static void *serve_tasks(void *notice)
 
         size_t size = 0;
         if (task->kind == NOTICE_PULL)
-            size = transfers_supply(task->server, task->subject, (char *)notice + 8);
+            size = supply(task, (char *)notice + 8);
         else
             run_callback(task);
         /* Spare before the stream goes on, so that its next callback starts no new thread. */

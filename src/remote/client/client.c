@@ -8,6 +8,7 @@
 #include "cuda/extension.h"
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
+#include "remote/client/coherence.h"
 #include "remote/client/devices.h"
 #include "remote/client/functions.h"
 #include "remote/client/host_memory.h"
@@ -59,9 +60,7 @@ CUresult client_refuse(CUresult error)
 static void on_notice(void *user, uint32_t kind, const void *data, size_t size)
 {
     struct server *server = user;
-    if (kind == NOTICE_MIRROR)
-        mirrors_receive(&server->mirrors, data, size);
-    else if (kind == NOTICE_OUTPUT)
+    if (kind == NOTICE_OUTPUT)
         output_receive(data, size);
     else if (kind == NOTICE_PUSH)
         transfers_receive(server, data, size);
@@ -69,10 +68,17 @@ static void on_notice(void *user, uint32_t kind, const void *data, size_t size)
         callbacks_receive(server, kind, data, size);
     else if (kind == NOTICE_SHORTAGE && size >= sizeof(uint32_t))
         server->shortage = wire_get32(data);
+    else if (kind == NOTICE_BUSY && size >= sizeof(uint32_t))
+        watcher_switch(&server->watcher, wire_get32(data));
+    else if (kind == NOTICE_STUCK && size >= sizeof(uint32_t))
+        server->is_stuck = wire_get32(data);
+    else
+        mirrors_receive(&server->mirrors, kind, data, size);
 }
 
 static void on_lost(void *user, const char *why)
 {
+    watcher_switch(&((struct server *)user)->watcher, false);
     diag("%s; its devices are unavailable from now on", why);
 }
 
@@ -83,12 +89,6 @@ static void on_drain(void *user, uint32_t milliseconds)
          server->address, milliseconds / 1000.0);
 }
 
-static void send_changes(struct mirrors *mirrors, const void *notice, size_t size)
-{
-    session_notify(CONTAINER_OF(mirrors, struct server, mirrors)->session, NOTICE_MIRROR, notice,
-                   size);
-}
-
 static CUresult connect_to(const char *address, struct session_options options)
 {
     if (client.server_count == CLIENT_SERVERS_MAX) {
@@ -97,7 +97,7 @@ static CUresult connect_to(const char *address, struct session_options options)
     }
     int index = client.server_count;
     struct server *server = &client.servers[index];
-    mirrors_init(&server->mirrors, send_changes);
+    coherence_init(server);
     options.address = server->address = strdup(address);
     options.on_notice = on_notice;
     options.on_lost = on_lost;
@@ -114,6 +114,7 @@ static CUresult connect_to(const char *address, struct session_options options)
     struct route route = {.server = index, .while_starting = true};
     CUresult result = send_remote_open(&route, CALLS_VERSION, space_new_arena(), space_window(),
                                        HANDLE_FIRST_FOUND + index * HANDLES_PER_SERVER, &count);
+    host_memory_share_with(server);
     if (result)
         diag("%s: the server's driver did not start (CUDA error %d)", address, result);
     for (int i = 0; i < count && client.device_count < CLIENT_DEVICES_MAX; i++)

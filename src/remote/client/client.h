@@ -5,7 +5,7 @@
 #include <remote/calls/send.h>
 
 #include "cuda/exports/driver.h"
-#include "remote/calls/mirror.h"
+#include "remote/calls/watcher.h"
 #include "remote/wire/session.h"
 
 #define CLIENT_SERVERS_MAX 16
@@ -16,10 +16,35 @@
 /* How many more objects than ever before the client makes without asking. */
 #define CLIENT_CHECKPOINT_STEP 4096
 
+/* The host memory that a server's devices can reach. */
+struct reach {
+    /* Its mirrors and the pages that it shares. Changed under the client's lock, as is the next. */
+    atomic_size_t count;
+    /* How much of that no call has named, and is there in case a kernel has the address. */
+    uint64_t spare_size;
+    /* Host memory whose handle is here is offered before more work starts. Under the same lock. */
+    struct map unoffered;
+    atomic_bool has_unoffered;
+    /* The file in which pinned memory is shared with it, or -1. */
+    int file;
+    /* What open_mirrors has said. Under the lock with which mirrors are made. */
+    bool is_open;
+    uint64_t spare_size_most;
+};
+
 struct server {
     char *address;
     struct session *session;
     struct mirrors mirrors;
+    struct watcher watcher;
+    struct reach reach;
+    /*
+     * Under the client's lock: how many requests have started work, and how many of those are known
+     * to be over, in all streams and in those that the legacy stream waits for.
+     */
+    uint64_t started, finished, finished_for_legacy;
+    /* From its last NOTICE_STUCK. */
+    atomic_bool is_stuck;
     /* Its last wait failed. Errors may be sticky, so nothing is queued until one succeeds. */
     atomic_bool in_doubt;
     /* An enum shortage, from its last notice. */
@@ -29,7 +54,11 @@ struct server {
     /* When a wait for a stream last succeeded there. Under the client's lock. */
     uint64_t settled_ns;
     /* Only for the thread that is sending an image. */
-    enum { KEEPING_UNKNOWN, KEEPS_IMAGES, KEEPS_NO_IMAGES } keeping;
+    enum {
+        KEEPING_UNKNOWN,
+        KEEPS_IMAGES,
+        KEEPS_NO_IMAGES
+    } keeping;
 };
 
 struct device {
@@ -67,6 +96,8 @@ struct client {
     bool shared_limits_changed;
     /* A stream has been told to wait for a value, which any thread, also a new one, may write. */
     bool waits_on_values;
+    /* How many pinned or registered ranges the program has named to a device. */
+    size_t named_host_count;
 };
 
 extern struct client client;

@@ -4,7 +4,11 @@
 
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
+#include "remote/client/coherence.h"
+#include "remote/client/host_memory.h"
 #include "remote/client/mirrors.h"
+#include "remote/client/pageable.h"
+#include "remote/client/passing.h"
 #include "remote/client/space.h"
 #include "remote/client/streams.h"
 #include "remote/client/transfers.h"
@@ -21,8 +25,9 @@ struct copy_side {
     /* It lies in the pool of a device, which the others may be unable to reach. */
     bool is_pooled;
     CUdevice device;
-    /* For host memory, the handle of its object. */
+    /* For host memory, the handle of its object, and the server that could share it, or NULL. */
     uint64_t host_memory;
+    struct server *sharer;
 };
 
 struct copy_plan {
@@ -30,6 +35,8 @@ struct copy_plan {
     struct extent extent;
     CUstream stream;
     bool is_async;
+    /* Work that is ahead of it on the target's server could be waiting for the program. */
+    bool may_follow_gate;
     /* Those of a copy between peers, where the server needs them. */
     CUcontext target_context, source_context;
 };
@@ -65,6 +72,8 @@ static CUresult classify(struct copy_side *side, struct extent extent)
     side->is_sure = true;
     side->is_pooled = memory->type == MEMORY_POOLED;
     side->device = memory->device;
+    if (memory->flags & HOST_MEMORY_SHARED)
+        side->sharer = &client.servers[memory->server];
     if (side->is_pinned)
         side->host_memory = memory->id;
     else
@@ -108,16 +117,41 @@ static void mind_pools(struct copy_plan *copy, const struct copy *given)
     copy->target.is_sure = copy->source.is_sure = false;
 }
 
+/* With the client locked. With nothing to wait for, a blocking upload can be sent and forgotten. */
+static bool is_plain_upload(const struct copy_plan *copy)
+{
+    const struct server *server =
+        copy->target.server == SERVER_ANY ? NULL : &client.servers[copy->target.server];
+    return server && !copy->is_async && server->finished_for_legacy == server->started &&
+           (!copy->source.sharer || box_volume(copy->extent) <= MIRROR_SMALL);
+}
+
+/* With the client locked. */
+static bool may_wait_for_program(const struct server *server)
+{
+    return server->is_stuck || (server->started != server->finished &&
+                                (client.waits_on_values || client.named_host_count));
+}
+
 static CUresult plan(struct copy_plan *copy, const struct copy *given)
 {
     client_lock();
     CUresult result = classify(&copy->target, copy->extent);
     if (!result)
         result = classify(&copy->source, copy->extent);
+    struct server *sharer = copy->source.sharer ? copy->source.sharer : copy->target.sharer;
+    if (!result && sharer && sharer->reach.has_unoffered) {
+        client_unlock();
+        result = coherence_offer(sharer);
+        client_lock();
+    }
     if (!result) {
         prefer_mirror(&copy->target, copy->source.server);
-        prefer_mirror(&copy->source, copy->target.server);
+        if (!is_plain_upload(copy))
+            prefer_mirror(&copy->source, copy->target.server);
         mind_pools(copy, given);
+        copy->may_follow_gate = copy->target.server != SERVER_ANY &&
+                                may_wait_for_program(&client.servers[copy->target.server]);
     }
     client_unlock();
     return result;
@@ -129,7 +163,7 @@ static CUresult reach_for_graph(int server, struct copy_side *side, struct exten
         return CUDA_SUCCESS;
     struct region range = range_of(side, extent);
     CUdeviceptr address = range.start;
-    CUresult result = mirrors_reach_pageable(server, &address, range.size);
+    CUresult result = pageable_reach(server, &address, range.size);
     side->place.address += address - range.start;
     return result;
 }
@@ -144,7 +178,7 @@ void copy_reach_for_graph(struct call *call, struct place *place, struct extent 
         return;
     struct region range = range_of(&side, extent);
     CUdeviceptr address = range.start;
-    if (mirrors_translate(call_server(call), &address, range.size, true))
+    if (pageable_translate(call_server(call), &address, range.size))
         place->address += address - range.start;
     else
         call_require(call, (struct call_need){NEED_PAGEABLE_MIRROR, range.start, range.size});
@@ -152,6 +186,9 @@ void copy_reach_for_graph(struct call *call, struct place *place, struct extent 
 
 static CUresult copy_on_server(const struct copy_plan *copy)
 {
+    struct region source = range_of(&copy->source, copy->extent);
+    if (copy->source.is_mirrored)
+        mirrors_doubt(&client.servers[copy->source.server].mirrors, source.start, source.size);
     if (copy->target_context)
         return send_remote_copy_between(NULL, copy->stream, copy->extent, copy->target.place,
                                         copy->target_context, copy->source.place,
@@ -189,17 +226,31 @@ static CUresult transfer(const struct copy_plan *copy, bool to_host)
     return result;
 }
 
+static bool pass(const struct copy_plan *copy, bool to_device, CUresult *result)
+{
+    const struct copy_side *device = to_device ? &copy->target : &copy->source;
+    const struct copy_side *host = to_device ? &copy->source : &copy->target;
+    return device->is_sure && box_is_contiguous(&device->place, copy->extent) &&
+           box_is_contiguous(&host->place, copy->extent) &&
+           passing_try(&(struct passage){device->server, copy->stream, to_device,
+                                         box_start(&device->place), range_of(host, copy->extent)},
+                       result);
+}
+
 static CUresult download(const struct copy_plan *copy)
 {
     const struct place *host = &copy->target.place;
     if (copy->is_async && copy->target.is_pinned)
         return transfer(copy, true);
+    CUresult result;
+    if (pass(copy, false, &result))
+        return result;
     if (box_is_contiguous(host, copy->extent)) {
         struct region range = range_of(&copy->target, copy->extent);
         return send_remote_read(NULL, copy->stream, copy->extent, copy->source.place,
                                 (struct sink){(void *)range.start, range.size});
     }
-    CUresult result = transfer(copy, true);
+    result = transfer(copy, true);
     return result ? result : transfers_wait(range_of(&copy->target, copy->extent));
 }
 
@@ -212,15 +263,18 @@ static CUresult write_pieces(const struct copy_plan *copy)
     struct route route = {.server = copy->target.server, .keeps_bulk = is_contiguous};
     for (struct piece piece = {0}; !result && box_next(copy->extent, WIRE_PIECE, &piece);) {
         struct place source = box_shift(copy->source.place, &piece);
+        struct place target = box_shift(copy->target.place, &piece);
         struct blob bytes = {(void *)box_start(&source), box_volume(piece.extent)};
         if (packed) {
             box_pack(packed, &source, piece.extent);
             bytes.bytes = packed;
         }
+        coherence_inspect(bytes.bytes, bytes.size, box_start(&target));
+        route.must_ask = copy->is_async && client.servers[route.server].is_stuck;
         /* If any piece lies outside an array, the last one does. */
         bool sure = copy->target.is_sure || !box_is_last(copy->extent, &piece);
         result = (copy->is_async ? send_remote_write_async : send_remote_write)(
-            &route, sure, copy->stream, piece.extent, box_shift(copy->target.place, &piece), bytes);
+            &route, sure, copy->stream, piece.extent, target, bytes);
         route.never_waits = true;
     }
     session_settle(client.servers[copy->target.server].session);
@@ -232,12 +286,14 @@ static CUresult upload(const struct copy_plan *copy)
 {
     bool may_change =
         callbacks_pending() || transfers_will_write(range_of(&copy->source, copy->extent));
-    if (may_change && copy->is_async && copy->source.is_pinned)
+    if ((may_change || copy->may_follow_gate) && copy->is_async && copy->source.is_pinned)
         return transfer(copy, false);
     CUresult result = CUDA_SUCCESS;
     if (may_change && !copy->is_async)
         result = wait_on(copy->target.server, copy->stream);
-    return result ? result : write_pieces(copy);
+    if (result || (!copy->is_async && pass(copy, true, &result)))
+        return result;
+    return write_pieces(copy);
 }
 
 static CUresult run(const struct copy_plan *copy);

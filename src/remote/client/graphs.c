@@ -4,12 +4,12 @@
 
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
-#include "remote/client/mirrors.h"
+#include "remote/client/pageable.h"
 
 static bool graphs_use_client(void)
 {
     client_lock();
-    bool any = mirrors_any_pageable();
+    bool any = pageable_any();
     client_unlock();
     return any || callbacks_any_in_graphs();
 }
@@ -34,7 +34,7 @@ static CUresult destroyed(CUresult result)
         callbacks_forget_graphs();
     client_unlock();
     if (none_left && client.threads == 1)
-        mirrors_leave_pageable();
+        pageable_leave();
     return CUDA_SUCCESS;
 }
 

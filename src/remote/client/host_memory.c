@@ -1,9 +1,13 @@
 #include "remote/client/host_memory.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
+#include "remote/client/coherence.h"
 #include "remote/client/mirrors.h"
 #include "remote/client/space.h"
 #include "remote/client/transfers.h"
@@ -18,10 +22,31 @@ static struct {
     _Atomic uint64_t start, end;
 } bounds[2];
 
+struct region host_memory_bounds(enum memory_type type)
+{
+    uint64_t end = bounds[type == MEMORY_REGISTERED].end;
+    uint64_t start = end ? bounds[type == MEMORY_REGISTERED].start : 0;
+    return (struct region){start, end - start};
+}
+
 bool host_memory_may_hold(uint64_t address)
 {
-    return (address >= bounds[0].start && address < bounds[0].end) ||
-           (address >= bounds[1].start && address < bounds[1].end);
+    return address && ((address >= bounds[0].start && address <= bounds[0].end) ||
+                       (address >= bounds[1].start && address <= bounds[1].end));
+}
+
+/* An older server has sealed the file's size, and a limit on it would end the program. */
+void host_memory_share_with(struct server *server)
+{
+    uint64_t size = SHARED_WINDOW_OFFSET + space_window().size;
+    struct rlimit limit;
+    int file = session_shared_file(server->session);
+    if (file < 0)
+        return;
+    if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < size || ftruncate(file, (off_t)size))
+        close(file);
+    else
+        server->reach.file = file;
 }
 
 bool host_memory_find(uint64_t address, struct object *memory)
@@ -51,30 +76,47 @@ static CUresult add(enum memory_type type, uint64_t start, uint64_t size, unsign
     size_t row = type == MEMORY_REGISTERED;
     bounds[row].start = bounds[row].end ? min_u64(bounds[row].start, start) : start;
     bounds[row].end = max_u64(bounds[row].end, start + size);
+    coherence_add(memory);
     return CUDA_SUCCESS;
 }
 
-/* Mapped afresh, so that the kernel counts it as promised memory and may refuse. */
-static bool map_pinned(uint64_t start, size_t size)
+static off_t offset_in_file(uint64_t start)
 {
-    return mmap((void *)start, size, PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+    return (off_t)(SHARED_WINDOW_OFFSET + start - space_window().start);
+}
+
+/* Private pages come first in any case, since the kernel counts only those as promised memory. */
+static bool map_pinned(uint64_t start, size_t size, int file)
+{
+    const int access = PROT_READ | PROT_WRITE;
+    return mmap((void *)start, size, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+               MAP_FAILED &&
+           (file < 0 || mmap((void *)start, size, access, MAP_SHARED | MAP_FIXED, file,
+                             offset_in_file(start)) != MAP_FAILED);
 }
 
 CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)
 {
     CLIENT_REQUIRE(pp && !(Flags & ~ALLOC_FLAGS));
-    CUresult result = cuCtxGetDevice(&(CUdevice){0});
+    CUdevice device;
+    CUresult result = cuCtxGetDevice(&device);
     *pp = NULL;
     if (result || !bytesize)
         return result;
+    struct server *server = &client.servers[client.devices[device].server];
+    Flags |= server->reach.file >= 0 ? HOST_MEMORY_SHARED : 0;
     client_lock();
     uint64_t start = space_take(bytesize);
-    result = start && map_pinned(start, bytesize) ? add(MEMORY_PINNED, start, bytesize, Flags)
-                                                  : CUDA_ERROR_OUT_OF_MEMORY;
+    result = start && map_pinned(start, bytesize, server->reach.file)
+                 ? add(MEMORY_PINNED, start, bytesize, Flags)
+                 : CUDA_ERROR_OUT_OF_MEMORY;
     if (result && start)
         space_give(start, false);
+    /* A kernel that is running already may be handed the address through other host memory. */
+    bool may_be_used = client.named_host_count && server->started != server->finished;
     client_unlock();
+    if (!result && may_be_used)
+        coherence_offer(server);
     if (!result)
         *pp = (void *)start;
     return result;
@@ -105,16 +147,31 @@ CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)
     return result;
 }
 
+/* With the client locked. */
+static unsigned servers_using(const struct object *memory)
+{
+    unsigned servers = transfers_servers((struct region){memory->start, memory->size});
+    list_for_each (mirror, &memory->children, struct object, sibling)
+        servers |= 1u << mirror->server;
+    return callbacks_pending() ? servers | 1u << memory->server : servers;
+}
+
 /* Like a local driver's, this waits for whatever may still use the memory. */
 static CUresult release(const struct object *memory)
 {
-    CUresult result = transfers_wait((struct region){memory->start, memory->size});
     client_lock();
     struct object *object = objects_get(&client.objects, memory->id);
-    int mirrored_on = object ? mirrors_server_of(object, memory->server) : SERVER_ANY;
+    unsigned servers = object ? servers_using(object) : 0;
     client_unlock();
-    if (!result && (mirrored_on != SERVER_ANY || callbacks_pending()))
-        result = send_cuCtxSynchronize(&(struct route){.server = mirrored_on});
+    CUresult result = CUDA_SUCCESS;
+    for (int i = 0; i < client.server_count; i++) {
+        struct route route = {.server = i, .context = i == memory->server ? memory->context : 0};
+        if (result || !(servers & 1u << i))
+            continue;
+        route.may_be_unknown = true;
+        if ((result = send_remote_outwait(&route)) == CUDA_ERROR_NOT_SUPPORTED)
+            result = send_cuCtxSynchronize(&route);
+    }
     mirrors_leave_host(memory->start);
     client_lock();
     if ((object = objects_get(&client.objects, memory->id)))
@@ -187,8 +244,14 @@ static void clear_managed(uint64_t start, uint64_t end)
 
 void host_memory_finalize(struct object *memory)
 {
-    if (memory_is_host(memory))
+    if (memory_is_host(memory)) {
         transfers_cancel((struct region){memory->start, memory->size});
+        coherence_remove(memory);
+    }
+    if (memory->flags & HOST_MEMORY_SHARED)
+        fallocate(client.servers[memory->server].reach.file,
+                  FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_in_file(memory->start),
+                  (off_t)align_up(memory->size, SPACE_PAGE));
     if (memory->type == MEMORY_PINNED)
         space_give(memory->start, memory->flags & HOST_MEMORY_STRANDED);
     if (memory->type == MEMORY_MANAGED || memory->type == MEMORY_MANAGED_GLOBAL)

@@ -2,14 +2,14 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/diag.h"
 #include "cuda/image/image.h"
+#include "remote/calls/image_hash.h"
 #include "remote/calls/kernel.h"
 #include "remote/client/call.h"
-#include "remote/calls/image_hash.h"
 
 static pthread_mutex_t staging = PTHREAD_MUTEX_INITIALIZER;
 
@@ -100,8 +100,8 @@ static int server_of_thread(void)
 }
 
 /*
- * Names the image, so that the request which takes it needs no bytes. The first answer tells whether
- * the server keeps images at all. On one host, sending an image is quicker than hashing it.
+ * Names the image, so that the request which takes it needs no bytes. The first answer tells
+ * whether the server keeps images at all. On one host, sending an image is quicker than hashing it.
  */
 static bool offer(int index, struct blob image)
 {

@@ -3,33 +3,65 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "remote/client/call.h"
+#include "remote/client/coherence.h"
 #include "remote/client/host_memory.h"
+#include "remote/client/pageable.h"
 #include "remote/client/space.h"
-#include "remote/client/transfers.h"
 
-struct client_mirror {
-    struct mirror mirror;
-    /* 0 for managed memory. */
-    CUdeviceptr device_address;
-    /* The part of the window that it took, where its memory lies elsewhere. */
-    struct region pages;
-    bool dropped_on_server;
-};
+/* What may be mirrored in case a kernel has its address, where each call must compare it, and not.
+ */
+#define SPARE_COMPARED_MOST (64 * KIB)
+#define SPARE_TRACKED_MOST (256 * MIB)
 
-/* Two threads must not mirror the same memory. Taken before the client's lock. */
 static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
+
+/* A server that lacks the request takes the first kind of notice, and is offered nothing spare. */
+CUresult mirrors_begin(int index)
+{
+    struct server *server = &client.servers[index];
+    pthread_mutex_lock(&creating);
+    if (server->reach.is_open)
+        return CUDA_SUCCESS;
+    uint32_t tracks_writes;
+    uint64_t spare_size;
+    CUresult result = send_remote_open_mirrors(
+        &(struct route){.server = index, .may_be_unknown = true}, &tracks_writes, &spare_size);
+    if (!result && watcher_start(&server->watcher))
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+    if (!result) {
+        bool is_tracked = tracks_writes && tracking_is_available();
+        uint64_t most = is_tracked ? SPARE_TRACKED_MOST : SPARE_COMPARED_MOST;
+        server->reach.spare_size_most =
+            server->reach.file >= 0 ? spare_size : min_u64(most, spare_size / 4);
+        server->mirrors.is_ordered = true;
+    }
+    server->reach.is_open = !result || result == CUDA_ERROR_NOT_SUPPORTED;
+    return server->reach.is_open ? CUDA_SUCCESS : result;
+}
+
+void mirrors_end(void)
+{
+    pthread_mutex_unlock(&creating);
+}
+
+static uint64_t spare_size_of(const struct client_mirror *mirror)
+{
+    return mirror->is_spare ? align_up(mirror->mirror.size, KIB) : 0;
+}
 
 /* With the client locked. The object takes a copy of `model`. */
 static CUresult attach(struct object *object, struct client_mirror model)
 {
     struct client_mirror *mirror = object ? malloc(sizeof *mirror) : NULL;
     if (mirror) {
+        struct server *server = &client.servers[object->server];
         *mirror = model;
         mirror->mirror.id = object->id;
-        if (!mirrors_add(&client.servers[object->server].mirrors, &mirror->mirror)) {
+        if (model.form == MIRROR_SHARED || !mirrors_add(&server->mirrors, &mirror->mirror)) {
             object->data = mirror;
-            return CUDA_SUCCESS;
+            server->reach.count++;
+            server->reach.spare_size += spare_size_of(mirror);
+            return model.zone ? pageable_add(mirror) : CUDA_SUCCESS;
         }
     }
     free(mirror);
@@ -46,26 +78,28 @@ static CUresult prepare_managed(struct object *memory, struct route *route)
     struct object *object = objects_add(
         &client.objects,
         &(struct object){.kind = KIND_MIRROR, .server = memory->server, .parent = memory});
-    *route = (struct route){.server = memory->server, .handle = object ? object->id : 0};
-    struct mirror mirror = {.memory = (uint8_t *)memory->start, .size = memory->size};
+    route->handle = object ? object->id : 0;
+    struct mirror mirror = {
+        .memory = (uint8_t *)memory->start, .size = memory->size, .traits = MIRROR_TRACKABLE};
     return attach(object, (struct client_mirror){.mirror = mirror});
 }
 
 /* The client's half comes first, since the worker sends a variable's first value at once. */
 CUresult mirrors_open_managed(CUdeviceptr address)
 {
-    struct route route = {0};
-    CUresult result = CUDA_SUCCESS;
-    pthread_mutex_lock(&creating);
     client_lock();
     struct object *memory = objects_memory_at(&client.objects, address);
-    if (memory && list_empty(&memory->children))
+    struct route route = {.server = memory ? memory->server : 0};
+    client_unlock();
+    CUresult result = mirrors_begin(route.server);
+    client_lock();
+    memory = objects_memory_at(&client.objects, address);
+    if (!result && memory && list_empty(&memory->children))
         result = prepare_managed(memory, &route);
     client_unlock();
-    if (!result && route.handle) {
+    if (!result && route.handle)
         result = send_remote_mirror_managed(&route, &(Mirror){0}, address);
-    }
-    pthread_mutex_unlock(&creating);
+    mirrors_end();
     return result;
 }
 
@@ -77,113 +111,138 @@ CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flag
     return result;
 }
 
-static struct client_mirror *covering(int server, struct region host, bool pageable)
-{
-    list_for_each (mirror, &client.servers[server].mirrors.all, struct client_mirror, mirror.link) {
-        uint64_t offset = host.start - (uint64_t)mirror->mirror.memory;
-        if (mirror->device_address && mirror->mirror.graphs_only == pageable &&
-            offset < mirror->mirror.size && host.size <= mirror->mirror.size - offset)
-            return mirror;
-    }
-    return NULL;
-}
-
-bool mirrors_translate(int server, CUdeviceptr *address, uint64_t size, bool pageable)
-{
-    const struct client_mirror *mirror =
-        covering(server, (struct region){*address, size}, pageable);
-    if (mirror)
-        *address += mirror->device_address - (uint64_t)mirror->mirror.memory;
-    return mirror;
-}
-
-static bool translate(int server, CUdeviceptr *address, uint64_t size, bool pageable)
-{
-    client_lock();
-    bool found = mirrors_translate(server, address, size, pageable);
-    client_unlock();
-    return found;
-}
-
 /* With the client locked, after the worker has made its half. */
 static CUresult adopt(uint64_t id, struct client_mirror model)
 {
     struct object *object = objects_get(&client.objects, id);
     uint64_t host = (uint64_t)model.mirror.memory;
-    if (object && !model.mirror.graphs_only)
-        objects_set_parent(object, objects_memory_at(&client.objects, host));
+    struct object *memory = model.zone ? NULL : objects_memory_at(&client.objects, host);
+    if (!model.zone && !memory)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (object)
+        objects_set_parent(object, memory);
     CUresult result = attach(object, model);
     if (result || model.device_address == host)
         return result;
-    struct object shadow = objects_memory_model(&client.objects, MEMORY_SHADOW, 0,
-                                                model.device_address, model.mirror.size);
+    struct object shadow =
+        objects_memory_model(&client.objects, model.zone ? MEMORY_PAGEABLE : MEMORY_SHADOW, 0,
+                             model.device_address, model.mirror.size);
     shadow.server = object->server;
     shadow.parent = object;
     return space_add_memory(&shadow) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-/* Pinned memory has the same place in the window on both ends. Other memory borrows one. */
-static CUresult create(struct route route, struct region host, bool pageable)
+CUresult mirrors_create(struct route route, struct client_mirror model, uint64_t place)
 {
-    struct client_mirror model = {
-        .mirror = {.memory = (uint8_t *)host.start, .size = host.size, .graphs_only = pageable}};
-    client_lock();
-    struct region window = space_window();
-    uint64_t start = host.start, skew = host.start % SPACE_PAGE;
-    if (host.start - window.start >= window.size) {
-        model.pages = (struct region){space_take(host.size + skew), host.size + skew};
-        start = model.pages.start + skew;
-    }
-    client_unlock();
-    if (start == skew)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-
     Mirror handle;
-    CUresult result = send_remote_mirror_host(&route, &handle, start - window.start, host.size,
-                                              &model.device_address);
+    size_t size = model.mirror.size;
+    place -= model.form == MIRROR_IN_PLACE ? 0 : space_window().start;
+    CUresult result =
+        model.form == MIRROR_IN_WINDOW
+            ? send_remote_mirror_host(&route, &handle, place, size, &model.device_address)
+            : send_remote_mirror_as(&route, &handle, model.form, place, size,
+                                    &model.device_address);
+    if (result)
+        return result;
     client_lock();
-    if (!result)
-        result = adopt((uint64_t)handle, model);
-    else if (model.pages.size)
-        space_give(model.pages.start, false);
+    result = adopt((uint64_t)handle, model);
     client_unlock();
     return result;
 }
 
-static CUresult reach(struct route route, CUdeviceptr *address, uint64_t size, struct region whole,
-                      bool pageable)
+/* It keeps its address, unless the worker has something of its own there. */
+static CUresult create_registered(struct route route, struct client_mirror model)
 {
-    pthread_mutex_lock(&creating);
-    CUresult result = CUDA_SUCCESS;
-    if (!translate(route.server, address, size, pageable) &&
-        !(result = create(route, whole, pageable)))
-        translate(route.server, address, size, pageable);
-    pthread_mutex_unlock(&creating);
+    uint64_t start = (uint64_t)model.mirror.memory, skew = start % SPACE_PAGE;
+    model.form = MIRROR_IN_PLACE;
+    model.mirror.traits = MIRROR_FOREIGN;
+    CUresult result = client.servers[route.server].mirrors.is_ordered
+                          ? mirrors_create(route, model, start)
+                          : CUDA_ERROR_INVALID_VALUE;
+    if (result != CUDA_ERROR_INVALID_VALUE && result != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
+        return result;
+    model.form = MIRROR_IN_WINDOW;
+    client_lock();
+    model.borrowed = space_take(model.mirror.size + skew);
+    client_unlock();
+    if (!model.borrowed)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    result = mirrors_create(route, model, model.borrowed + skew);
+    client_lock();
+    if (result && !mirrors_host_address(model.borrowed + skew))
+        space_give(model.borrowed, false);
+    client_unlock();
     return result;
+}
+
+CUresult mirrors_offer(int index, const struct object *memory, bool is_needed)
+{
+    const struct server *server = &client.servers[index];
+    bool is_home = memory->server == index;
+    /* A flag in shared pages would arrive ahead of the registered memory that it speaks for. */
+    bool must_keep_order =
+        memory->size <= MIRROR_SMALL && host_memory_bounds(MEMORY_REGISTERED).size;
+    bool is_shared = is_home && (memory->flags & HOST_MEMORY_SHARED) && !must_keep_order;
+    struct route route = {.server = index, .context = is_home ? memory->context : 0};
+    /* Pages that another process shares are written where this one's tracking does not see it. */
+    bool is_trackable = is_home && !(memory->flags & HOST_MEMORY_SHARED);
+    struct client_mirror model = {.mirror = {.memory = (uint8_t *)memory->start,
+                                             .size = memory->size,
+                                             .traits = is_trackable ? MIRROR_TRACKABLE : 0},
+                                  .form = is_shared ? MIRROR_SHARED : MIRROR_IN_WINDOW,
+                                  .is_spare = !is_needed};
+    CUresult result = mirrors_begin(index);
+    client_lock();
+    const struct object *object = objects_get(&client.objects, memory->id);
+    bool is_done = !object || mirrors_on(index, object);
+    uint64_t most = is_home ? server->reach.spare_size_most
+                            : min_u64(server->reach.spare_size_most, SPARE_COMPARED_MOST);
+    bool fits = server->reach.spare_size + spare_size_of(&model) <= most && !server->shortage;
+    client_unlock();
+    if (!result && !is_done && !is_needed && !fits)
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+    if (!result && !is_done)
+        result = memory->type == MEMORY_REGISTERED ? create_registered(route, model)
+                                                   : mirrors_create(route, model, memory->start);
+    mirrors_end();
+    return result;
+}
+
+struct client_mirror *mirrors_on(int server, const struct object *memory)
+{
+    list_for_each (mirror, &memory->children, struct object, sibling) {
+        if (mirror->server == server)
+            return mirror->data;
+    }
+    return NULL;
+}
+
+static bool translate(int server, CUdeviceptr *address)
+{
+    client_lock();
+    struct object *memory = objects_memory_at(&client.objects, *address);
+    const struct client_mirror *mirror =
+        memory && memory_is_host(memory) ? mirrors_on(server, memory) : NULL;
+    if (mirror) {
+        coherence_name(memory);
+        *address = mirrors_device_address(mirror, *address);
+    }
+    client_unlock();
+    return mirror;
 }
 
 CUresult mirrors_reach_host(int server, CUdeviceptr *address)
 {
-    if (translate(server, address, 1, false))
-        return CUDA_SUCCESS;
     struct object memory;
+    if (translate(server, address))
+        return CUDA_SUCCESS;
     if (!host_memory_find(*address, &memory))
         return CUDA_ERROR_INVALID_VALUE;
-    /* The worker's copy starts from what is here, so that must be complete. */
-    struct region whole = {memory.start, memory.size};
-    CUresult result = transfers_wait(whole);
-    struct route route = {.server = server,
-                          .context = memory.server == server ? memory.context : 0};
-    return result ? result : reach(route, address, 1, whole, false);
+    CUresult result = mirrors_offer(server, &memory, true);
+    return result || translate(server, address) ? result : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult mirrors_reach_pageable(int server, CUdeviceptr *address, uint64_t size)
-{
-    return reach((struct route){.server = server}, address, size, (struct region){*address, size},
-                 true);
-}
-
-static struct client_mirror *first_of_host(CUdeviceptr address)
+static struct client_mirror *first_of_host(uint64_t address)
 {
     const struct object *memory = objects_memory_at(&client.objects, address);
     if (!memory || list_empty(&memory->children))
@@ -191,22 +250,11 @@ static struct client_mirror *first_of_host(CUdeviceptr address)
     return CONTAINER_OF(memory->children.next, struct object, sibling)->data;
 }
 
-static struct client_mirror *first_pageable(CUdeviceptr unused)
-{
-    for (int i = 0; i < client.server_count; i++) {
-        list_for_each (mirror, &client.servers[i].mirrors.all, struct client_mirror, mirror.link) {
-            if (mirror->mirror.graphs_only)
-                return mirror;
-        }
-    }
-    return NULL;
-}
-
-static void drop_each(struct client_mirror *(*first)(CUdeviceptr), CUdeviceptr address)
+void mirrors_drop_each(struct client_mirror *(*first)(uint64_t), uint64_t detail)
 {
     for (CUresult result = CUDA_SUCCESS; !result;) {
         client_lock();
-        struct client_mirror *mirror = first(address);
+        struct client_mirror *mirror = first(detail);
         Mirror handle = mirror ? (Mirror)mirror->mirror.id : NULL;
         if (mirror)
             mirror->dropped_on_server = true;
@@ -217,17 +265,7 @@ static void drop_each(struct client_mirror *(*first)(CUdeviceptr), CUdeviceptr a
 
 void mirrors_leave_host(CUdeviceptr address)
 {
-    drop_each(first_of_host, address);
-}
-
-void mirrors_leave_pageable(void)
-{
-    drop_each(first_pageable, 0);
-}
-
-bool mirrors_any_pageable(void)
-{
-    return first_pageable(0);
+    mirrors_drop_each(first_of_host, address);
 }
 
 int mirrors_server_of(const struct object *memory, int preferred)
@@ -240,13 +278,13 @@ int mirrors_server_of(const struct object *memory, int preferred)
     return server;
 }
 
-uint64_t mirrors_host_address(int server, CUdeviceptr address)
+uint64_t mirrors_host_address(CUdeviceptr address)
 {
-    list_for_each (mirror, &client.servers[server].mirrors.all, struct client_mirror, mirror.link) {
-        if (mirror->device_address && address - mirror->device_address < mirror->mirror.size)
-            return (uint64_t)mirror->mirror.memory + (address - mirror->device_address);
-    }
-    return 0;
+    const struct object *memory = objects_memory_at(&client.objects, address);
+    if (!memory || (memory->type != MEMORY_SHADOW && memory->type != MEMORY_PAGEABLE))
+        return memory && memory_is_host(memory) ? address : 0;
+    const struct client_mirror *mirror = memory->parent->data;
+    return (uint64_t)mirror->mirror.memory + (address - mirror->device_address);
 }
 
 void mirrors_finalize(struct object *object)
@@ -254,12 +292,18 @@ void mirrors_finalize(struct object *object)
     struct client_mirror *mirror = object->data;
     if (!mirror)
         return;
-    mirrors_remove(&client.servers[object->server].mirrors, &mirror->mirror);
+    struct server *server = &client.servers[object->server];
+    if (mirror->form != MIRROR_SHARED)
+        mirrors_remove(&server->mirrors, &mirror->mirror);
+    server->reach.count--;
+    server->reach.spare_size -= spare_size_of(mirror);
     /* When a context takes its host memory along, other servers keep their copies in the window. */
     struct object *memory = object->parent;
     bool stranded = memory && memory->server != object->server && !mirror->dropped_on_server;
     if (stranded)
         memory->flags |= HOST_MEMORY_STRANDED;
-    if (mirror->pages.size)
-        space_give(mirror->pages.start, stranded);
+    if (mirror->borrowed)
+        space_give(mirror->borrowed, stranded);
+    if (mirror->zone)
+        pageable_remove(mirror);
 }

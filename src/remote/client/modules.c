@@ -164,17 +164,20 @@ static CUresult add_variable(uint64_t owner_id, CUdeviceptr address, size_t size
     client_lock();
     struct object *owner = objects_get(&client.objects, owner_id);
     const struct object *context = objects_get(&client.objects, this_thread.current);
-    bool added = false;
+    CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
     if (owner) {
         uint64_t context_id = owner->context ? owner->context : context ? context->id : 0;
         struct object model = objects_global_model(owner, context_id, address, size, managed);
         model.server = owner->server != SERVER_ANY ? owner->server : context ? context->server : 0;
-        added = space_add_memory(&model);
+        if (managed && !owner->managed_home)
+            owner->managed_home = model.server + 1;
+        if (managed && owner->managed_home != model.server + 1)
+            result = api_unsupported(MANAGED_ON_TWO_SERVERS);
+        else if (space_add_memory(&model))
+            result = CUDA_SUCCESS;
     }
     client_unlock();
-    if (!added)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    return managed ? mirrors_open_managed(address) : CUDA_SUCCESS;
+    return managed && !result ? mirrors_open_managed(address) : result;
 }
 
 static CUresult find_variable(CUmodule module, CUlibrary library, bool managed_only,

@@ -18,9 +18,9 @@ static void write_copy(struct call *call, const CUDA_MEMCPY3D *params)
 }
 
 /* Where a place is a mirror, gives it the program's address. */
-static void bring_home(const struct call *call, struct place *place)
+static void bring_home(struct place *place)
 {
-    uint64_t host = place->array ? 0 : mirrors_host_address(call_server(call), box_start(place));
+    uint64_t host = place->array ? 0 : mirrors_host_address(box_start(place));
     if (host) {
         place->address = host - box_offset(place);
         place->type = CU_MEMORYTYPE_HOST;
@@ -31,8 +31,8 @@ static void read_copy(struct call *call, CUDA_MEMCPY3D *params)
 {
     struct copy copy = {0};
     layout_copy(&call->codec, &copy.target, &copy.source, &copy.extent);
-    bring_home(call, &copy.target);
-    bring_home(call, &copy.source);
+    bring_home(&copy.target);
+    bring_home(&copy.source);
     *params = copy_to_cuda(&copy.target, &copy.source, copy.extent);
 }
 

@@ -12,7 +12,7 @@ static bool find(CUdeviceptr *address, struct object *memory)
     client_lock();
     const struct object *found = objects_memory_at(&client.objects, *address);
     if (found && found->type == MEMORY_SHADOW) {
-        *address = mirrors_host_address(found->server, *address);
+        *address = mirrors_host_address(*address);
         found = objects_memory_at(&client.objects, *address);
     }
     if (found)

@@ -30,11 +30,4 @@ static inline bool memory_is_host(const struct object *memory)
     return memory->type == MEMORY_PINNED || memory->type == MEMORY_REGISTERED;
 }
 
-/* Whether it is device memory of which the client has a copy. */
-static inline bool memory_is_mirrored(const struct object *memory)
-{
-    return memory->type == MEMORY_MANAGED || memory->type == MEMORY_MANAGED_GLOBAL ||
-           memory->type == MEMORY_SHADOW;
-}
-
 #endif

@@ -53,8 +53,7 @@ static bool is_settled(const struct object *stream)
 {
     const struct server *server = &client.servers[stream->server];
     return stream->uses == stream->settled_uses && !client.objects.captures && !server->in_doubt &&
-           !server->mirrors.count && !this_thread.in_callback &&
-           clock_now_ns() - server->settled_ns < SETTLED_NS;
+           !this_thread.in_callback && clock_now_ns() - server->settled_ns < SETTLED_NS;
 }
 
 /* llama.cpp, for one, waits many times in a row for a stream that has been given nothing new. */

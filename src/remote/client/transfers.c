@@ -65,15 +65,29 @@ bool transfers_pending(void)
     return transfers.count;
 }
 
+static bool uses(const struct transfer *transfer, struct region range)
+{
+    return transfer->range.start < range.start + range.size &&
+           range.start < transfer->range.start + transfer->range.size;
+}
+
+unsigned transfers_servers(struct region range)
+{
+    unsigned servers = 0;
+    pthread_mutex_lock(&transfers.lock);
+    list_for_each (transfer, &transfers.all, struct transfer, link)
+        servers |= (unsigned)uses(transfer, range) << transfer->plan.server;
+    pthread_mutex_unlock(&transfers.lock);
+    return servers;
+}
+
 /* Copies the oldest transfer that uses the range. */
 static bool find(struct region range, bool only_to_host, struct transfer *found)
 {
     found->id = 0;
     pthread_mutex_lock(&transfers.lock);
     list_for_each (transfer, &transfers.all, struct transfer, link) {
-        if (transfer->range.start < range.start + range.size &&
-            range.start < transfer->range.start + transfer->range.size &&
-            (transfer->plan.to_host || !only_to_host)) {
+        if (uses(transfer, range) && (transfer->plan.to_host || !only_to_host)) {
             *found = *transfer;
             break;
         }

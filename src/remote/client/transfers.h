@@ -24,6 +24,8 @@ bool transfers_pending(void);
 
 /* Whether a transfer has yet to write to any of a range. */
 bool transfers_will_write(struct region range);
+/* The servers that have one that uses a range, as a bit for each. */
+unsigned transfers_servers(struct region range);
 /* Waits for all that use a range. Call unlocked. */
 CUresult transfers_wait(struct region range);
 /* Ends all that use a range. */

@@ -26,6 +26,7 @@ static uint64_t default_stream(struct call *call, CUstream stream)
 {
     if (api_stream(stream) == CU_STREAM_LEGACY) {
         call->queued &= !client.objects.captures;
+        call->names_legacy = true;
         return (uint64_t)CU_STREAM_LEGACY;
     }
     uint64_t id = thread_known_stream();
@@ -127,8 +128,11 @@ void end_device(struct codec *codec, CUdevice *device)
 CUdeviceptr call_reach_host(struct call *call, CUdeviceptr address)
 {
     route_to(call, call_server(call), 0);
-    if (!mirrors_translate(call->route.server, &address, 1, false))
-        call_require(call, (struct call_need){NEED_HOST_MIRROR, address, 1});
+    const struct client_mirror *mirror =
+        mirrors_on(call->route.server, objects_memory_at(&client.objects, address));
+    if (mirror)
+        return mirrors_device_address(mirror, address);
+    call_require(call, (struct call_need){NEED_HOST_MIRROR, address, 1});
     return address;
 }
 
@@ -139,6 +143,7 @@ static CUdeviceptr locate(struct call *call, CUdeviceptr address, uint64_t offse
         codec_fail(&call->codec, CUDA_ERROR_INVALID_VALUE);
         return 0;
     }
+    call->touches_memory = true;
     call->touches_mirror |= memory_is_host(memory) || memory_is_mirrored(memory);
     call->queued &= memory->type != MEMORY_RESERVED && memory->type != MEMORY_GRAPH;
     if (!memory_is_host(memory)) {

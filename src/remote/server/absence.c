@@ -73,7 +73,8 @@ void absence_publish(struct workers *workers)
 {
     bool any = false;
     list_for_each (worker, &workers->list, struct worker, link) {
-        /* A worker's first byte says that it has started. Later ones say to look at its presence. */
+        /* A worker's first byte says that it has started. Later ones say to look at its presence.
+         */
         char news;
         for (int i = 0; i < 64 && recv(worker->control, &news, 1, MSG_DONTWAIT) > 0; i++)
             worker->review.has_started = true;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <linux/sockios.h>
+#include <linux/userfaultfd.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdio.h>
@@ -57,6 +58,8 @@ static const struct rule allowed[] = {
     /* Only so that it fails with the other filter's error. */
     {.names = "connect"},
     {"prlimit64", {IS(0, 0)}},
+    /* For write tracking. With this flag it cannot make the kernel wait inside a system call. */
+    {"userfaultfd", {BITS(0, UFFD_USER_MODE_ONLY, UFFD_USER_MODE_ONLY)}},
     {"clone", {BITS(0, CLONE_THREAD, CLONE_THREAD)}},
     /* Before its version 3, Landlock lets a file that is opened for reading be emptied. */
     {"open", {BITS(1, O_ACCMODE | O_TRUNC, O_RDONLY)}},

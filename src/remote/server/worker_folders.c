@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/diag.h"
-#include "share/ledger/places.h"
 #include "remote/wire/service_host.h"
+#include "share/ledger/places.h"
 
 #define SOFT_VARIABLE "KERF_SOFT_STATE"
 #define CACHE_VARIABLE "CUDA_CACHE_PATH"
@@ -112,7 +112,8 @@ int worker_folders_enter(const char *tenant, struct grants *grants, struct probl
     if (!status && variable_is("KERF_DEVICE", "soft") && !variable_is(SOFT_VARIABLE, "private"))
         status = enter(home, ".soft", SOFT_VARIABLE, grants, problem);
     unsetenv(IMAGES_VARIABLE);
-    if (!status && (*tenant || variable_is("KERF_DEVICE", "native")) && (status = enter_cache(tenant, grants)))
+    if (!status && (*tenant || variable_is("KERF_DEVICE", "native")) &&
+        (status = enter_cache(tenant, grants)))
         problem_set(problem, status, "%s", strerror(-status));
     return status;
 }

@@ -198,6 +198,14 @@ void service_free(struct service *service)
     free(service);
 }
 
+int service_shared_file(struct service *service)
+{
+    channel_lock(&service->channel);
+    int file = transport_shared_file(service->channel.transport);
+    channel_unlock(&service->channel);
+    return file;
+}
+
 bool service_is_plain(const struct service *service)
 {
     return service->plain;

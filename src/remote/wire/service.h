@@ -83,6 +83,9 @@ void service_drop_buffer(struct service *service, void *buffer);
  */
 bool service_notify(struct service *service, uint32_t kind, const void *data, size_t size);
 
+/* A new descriptor of the file that both ends map, or -1 where they share none. */
+int service_shared_file(struct service *service);
+
 /* Whether the client skipped the handshake. */
 bool service_is_plain(const struct service *service);
 

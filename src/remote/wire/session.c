@@ -264,6 +264,14 @@ const char *session_failure(struct session *session)
     return over ? session->failure.text : NULL;
 }
 
+int session_shared_file(struct session *session)
+{
+    channel_lock(&session->channel);
+    int file = transport_shared_file(session->channel.transport);
+    channel_unlock(&session->channel);
+    return file;
+}
+
 struct session_stats session_stats(struct session *session)
 {
     struct channel *channel = &session->channel;

@@ -64,6 +64,9 @@ void session_free(struct session *session);
 /* Why the session was lost, naming the address, or NULL while it lives. */
 const char *session_failure(struct session *session);
 
+/* A new descriptor of the file that both ends map, or -1 where they share none. */
+int session_shared_file(struct session *session);
+
 /* Queues a request that gets no answer. It waits only while the byte budget is spent. */
 int session_queue(struct session *session, uint32_t function, const void *params, size_t size);
 

@@ -1,8 +1,7 @@
 #include "remote/worker/contexts.h"
 
-#include <sys/mman.h>
-
 #include "base/diag.h"
+#include "remote/worker/places.h"
 #include "remote/worker/staging.h"
 
 /* Bounds on what a client may ask of the worker's address space. */
@@ -45,18 +44,6 @@ static bool is_sound(struct region region)
            (region.start | region.size) % (2 * MIB) == 0;
 }
 
-/* The client's address is only a wish: mmap never gives out what is in use. */
-static void reserve_window(struct region window)
-{
-    void *start = mmap((void *)window.start, window.size, PROT_NONE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start != MAP_FAILED) {
-        worker.window = start;
-        heap_init(&worker.window_offsets);
-        heap_add(&worker.window_offsets, 0, window.size, NULL);
-    }
-}
-
 CUresult work_remote_open(struct job *job, uint32_t version, struct region arena,
                           struct region window, uint64_t first_handle, int *device_count)
 {
@@ -70,7 +57,8 @@ CUresult work_remote_open(struct job *job, uint32_t version, struct region arena
         return CUDA_ERROR_INVALID_VALUE;
     worker.opened = true;
     worker.objects.next_id = first_handle;
-    reserve_window(window);
+    worker.window.start = places_reserve(window.start, window.size);
+    worker.window.size = worker.window.start ? window.size : 0;
     CUresult result = driver_start(arena);
     if (!result)
         result = driver.cuDeviceGetCount(device_count);

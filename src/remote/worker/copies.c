@@ -1,10 +1,15 @@
 /* Copies. The host's side of each is the worker's own memory, never an address from the wire. */
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "cuda/copy.h"
+#include "remote/calls/slots.h"
 #include "remote/worker/staging.h"
 #include "remote/worker/tickets.h"
 
 /* In front of a pushed piece: the transfer and the error. */
 #define PUSH_HEADER 12
+_Static_assert(PUSH_HEADER <= STAGING_HEADROOM, "a piece is sent from where it lies");
 
 /* A copy with the client, a piece at a time through one buffer, in stream order. */
 struct transfer {
@@ -14,8 +19,8 @@ struct transfer {
     struct piece piece;
     /* One for each callback that is due, and one for the job. */
     atomic_size_t references;
-    uint8_t header_room[64];
-    _Alignas(64) uint8_t bytes[];
+    uint64_t mirrors_made_before;
+    uint8_t *bytes;
 };
 
 static bool is_legacy(CUstream stream)
@@ -137,16 +142,40 @@ CUresult work_remote_read(struct job *job, CUstream stream, struct extent extent
     return result;
 }
 
+/* The client may change the bytes meanwhile, which harms only its own copy. */
+CUresult work_remote_pass(struct job *job, CUstream stream, uint32_t to_device, uint64_t number,
+                          uint64_t size, CUdeviceptr address)
+{
+    static struct slots *mapped;
+    int file = mapped ? -1 : service_shared_file(worker.service);
+    if (file >= 0) {
+        mapped = slots_map(file);
+        close(file);
+    }
+    struct slots *slots = mapped;
+    if (!slots || size > sizeof *slots->bytes)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct extent extent = {size, 1, 1};
+    job_pause(job);
+    CUresult result = size ? copy_packed((struct place){.address = address}, extent,
+                                         slots->bytes[number % SLOTS_COUNT], stream,
+                                         BLOCKING | (to_device ? TO_DEVICE : 0))
+                           : CUDA_SUCCESS;
+    atomic_store_explicit(&slots->done, number, memory_order_release);
+    job_resume(job);
+    return result;
+}
+
 CUresult work_remote_copy(struct job *job, CUstream stream, struct extent extent,
                           struct place target, struct place source)
 {
     if (!box_volume(extent))
         return CUDA_SUCCESS;
     if (!target.array && !source.array && extent.height == 1 && extent.depth == 1)
-        return driver.cuMemcpyDtoDAsync_v2(box_start(&target), box_start(&source), extent.width,
-                                           stream);
-    target = box_completed(target, extent);
-    source = box_completed(source, extent);
+        return (job->touches_mirror ? driver.cuMemcpyAsync : driver.cuMemcpyDtoDAsync_v2)(
+            box_start(&target), box_start(&source), extent.width, stream);
+    target = box_completed(job_typed(target), extent);
+    source = box_completed(job_typed(source), extent);
     CUDA_MEMCPY3D copy = copy_to_cuda(&target, &source, extent);
     return driver.cuMemcpy3DAsync_v2(&copy, stream);
 }
@@ -167,8 +196,10 @@ CUresult work_remote_copy_between(struct job *job, CUstream stream, struct exten
 static void release_transfer(CUstream stream, CUresult status, void *data)
 {
     struct transfer *transfer = data;
-    if (--transfer->references == 0)
-        staging_give(transfer);
+    if (--transfer->references == 0) {
+        staging_give(transfer->bytes);
+        free(transfer);
+    }
 }
 
 static void abort_transfer(uint64_t id, CUresult error)
@@ -185,11 +216,14 @@ static void push_piece(CUstream stream, CUresult status, void *data)
     if (status) {
         abort_transfer(transfer->id, status);
     } else if (box_next(transfer->extent, TRANSFER_PIECE, &transfer->piece)) {
-        uint8_t *notice = (uint8_t *)transfer + offsetof(struct transfer, bytes) - PUSH_HEADER;
+        uint8_t *notice = transfer->bytes - PUSH_HEADER;
         wire_put64(notice, transfer->id);
         wire_put32(notice + 8, CUDA_SUCCESS);
         service_notify(worker.service, NOTICE_PUSH, notice,
                        PUSH_HEADER + box_volume(transfer->piece.extent));
+        /* If the target has become a mirror since, later work must find the piece there. */
+        if (transfer->mirrors_made_before != worker.mirrors_made)
+            tickets_call_client(NULL);
     }
     release_transfer(stream, status, transfer);
 }
@@ -197,6 +231,8 @@ static void push_piece(CUstream stream, CUresult status, void *data)
 static void pull_piece(CUstream stream, CUresult status, void *data)
 {
     struct transfer *transfer = data;
+    if (transfer->mirrors_made_before != worker.mirrors_made)
+        mirrors_publish(&worker.mirrors, PUBLISH_FOR_GRAPHS);
     if (status)
         abort_transfer(transfer->id, status);
     else if (box_next(transfer->extent, TRANSFER_PIECE, &transfer->piece))
@@ -216,10 +252,17 @@ static CUresult run_transfer(struct job *job, CUstream stream, uint64_t id, stru
                              struct place place, unsigned mode)
 {
     size_t size = min_u64(box_volume(extent), TRANSFER_PIECE);
-    struct transfer *transfer = staging_take(job, sizeof *transfer + size);
-    if (!transfer)
+    struct transfer *transfer = malloc(sizeof *transfer);
+    uint8_t *bytes = transfer ? staging_share(job, size) : NULL;
+    if (!bytes) {
+        free(transfer);
         return CUDA_ERROR_OUT_OF_MEMORY;
-    *transfer = (struct transfer){.id = id, .extent = extent, .references = 1};
+    }
+    *transfer = (struct transfer){.id = id,
+                                  .extent = extent,
+                                  .references = 1,
+                                  .mirrors_made_before = worker.mirrors_made,
+                                  .bytes = bytes};
     CUresult result = CUDA_SUCCESS;
     for (struct piece piece = {0}; !result && box_next(extent, TRANSFER_PIECE, &piece);) {
         if (mode & TO_DEVICE)

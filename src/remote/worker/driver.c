@@ -4,9 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/diag.h"
+#include "cuda/extension.h"
+#include "remote/worker/places.h"
 #include "share/hook/layer.h"
 
 struct driver driver;
@@ -31,6 +32,9 @@ static CUresult load(void)
         driver.own.symbol = driver.symbol;
     DRIVER_OWN_CALLS(FIND)
 #undef FIND
+    const struct driver_extension *extension =
+        hook ? hook->driver_symbol(EXTENSION_SYMBOL) : dlsym(library, EXTENSION_SYMBOL);
+    driver.writes_like_host = extension && extension->version >= 3 && extension->writes_like_host;
     return CUDA_SUCCESS;
 }
 
@@ -47,11 +51,11 @@ static void steer(struct region arena)
     setenv("KERF_SOFT_ARENA", setting, 1);
 #else
     for (uint64_t size = UINT64_C(1) << 46; size >= MIB;) {
-        void *gap = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (gap != MAP_FAILED && (uint64_t)gap >= arena.start + arena.size)
+        uint64_t gap = places_reserve(0, size);
+        if (gap >= arena.start + arena.size)
             continue;
-        if (gap != MAP_FAILED)
-            munmap(gap, size);
+        if (gap)
+            places_unreserve((struct region){gap, size});
         size /= 2;
     }
 #endif

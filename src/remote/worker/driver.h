@@ -16,6 +16,8 @@ struct driver {
     struct {
         DRIVER_OWN_CALLS(CUDA_MEMBER)
     } own;
+    /* Write tracking sees what the device writes. It cannot see a GPU's DMA. */
+    bool writes_like_host;
 };
 
 /* Never changes after driver_start, so any thread may read it. */

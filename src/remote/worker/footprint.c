@@ -29,7 +29,7 @@ static struct {
     pthread_mutex_t lock;
     char *status;
     size_t status_room;
-    _Atomic uint64_t reserved;
+    _Atomic uint64_t reserved, shared;
     /* The rest is under the worker's lock. */
     enum shortage told;
     bool has_freed, has_explained;
@@ -61,7 +61,7 @@ static uint64_t measure(void)
 {
     pthread_mutex_lock(&footprint.lock);
     const char *text = read_status();
-    uint64_t held = field(text, "\nRssAnon:") + field(text, "\nVmSwap:");
+    uint64_t held = field(text, "\nRssAnon:") + field(text, "\nVmSwap:") + footprint.shared;
     host_budget_report(footprint.budget, footprint.slot, size_add(held, footprint.reserved));
     pthread_mutex_unlock(&footprint.lock);
     return held;
@@ -140,9 +140,9 @@ static void tell_client(void)
 static bool carries_image(const struct job *job)
 {
     uint32_t id = job->request->function;
-    return id == ID_remote_stage_image || id == ID_remote_stage_kept_image || id == ID_remote_load_module ||
-           id == ID_remote_load_library || id == ID_remote_add_to_link ||
-           id == ID_remote_add_to_link_with;
+    return id == ID_remote_stage_image || id == ID_remote_stage_kept_image ||
+           id == ID_remote_load_module || id == ID_remote_load_library ||
+           id == ID_remote_add_to_link || id == ID_remote_add_to_link_with;
 }
 
 /* These end no handle, but free something. A capture must end before its graph can be freed. */
@@ -185,6 +185,18 @@ __attribute__((no_sanitize("thread"))) void footprint_occupy(void *memory, uint6
         __atomic_fetch_or(&bytes[at], 0, __ATOMIC_RELAXED);
         footprint.reserved -= min_u64(footprint.reserved, PAGE);
     }
+}
+
+void footprint_count_shared(int64_t change)
+{
+    footprint.shared += change;
+    footprint.reserved = 0;
+    footprint_measure();
+}
+
+uint64_t footprint_limit(void)
+{
+    return footprint.budget ? footprint.budget->limit : UINT64_MAX;
 }
 
 void footprint_measure(void)

@@ -22,6 +22,10 @@ bool footprint_reserve(uint64_t size);
 /* Backs memory that the client could otherwise fill later, with no request that could fail. */
 void footprint_occupy(void *memory, uint64_t size);
 
+/* For pages that the client shares, which measuring leaves out, and which the worker may fill. */
+void footprint_count_shared(int64_t change);
+uint64_t footprint_limit(void);
+
 /* After much has been given back to the system. */
 void footprint_measure(void);
 void footprint_end_job(const struct job *job);

@@ -13,8 +13,10 @@ void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *params)
 {
     struct copy copy = codec->writing ? copy_of_3d(params) : (struct copy){0};
     layout_copy(codec, &copy.target, &copy.source, &copy.extent);
-    if (!codec->writing)
-        *params = copy_to_cuda(&copy.target, &copy.source, copy.extent);
+    if (codec->writing)
+        return;
+    struct place target = job_typed(copy.target), source = job_typed(copy.source);
+    *params = copy_to_cuda(&target, &source, copy.extent);
 }
 
 void codec_CUDA_KERNEL_NODE_PARAMS(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params)

@@ -3,10 +3,12 @@
 
 #include <stdlib.h>
 
+#include "remote/worker/activity.h"
 #include "remote/worker/contexts.h"
 #include "remote/worker/cublas.h"
 #include "remote/worker/footprint.h"
 #include "remote/worker/output.h"
+#include "remote/worker/shadows.h"
 
 void job_begin_basic(struct job *job, const struct service_request *request, unsigned flags)
 {
@@ -62,22 +64,13 @@ static bool is_retired_in_use(void)
     return false;
 }
 
-/* The driver may unmap the memory of a mirror at any time while its owner is being ended. */
-static void pause_retired_mirrors(void)
-{
-    list_for_each (mirror, &worker.mirrors.all, struct mirror, link) {
-        bool retired = is_retired(mirror->id);
-        if (retired != mirror->paused)
-            mirrors_pause(&worker.mirrors, mirror, retired);
-    }
-}
-
 void job_retire(struct job *job, uint64_t id)
 {
     job->ending = id;
-    objects_get(&worker.objects, id)->ending = true;
+    struct object *object = objects_get(&worker.objects, id);
+    object->ending = true;
     worker.retired_count++;
-    pause_retired_mirrors();
+    shadows_mind_ending(object);
     if (is_retired_in_use()) {
         job_pause(job);
         job_resume(job);
@@ -92,10 +85,11 @@ void job_retire(struct job *job, uint64_t id)
 void job_revive(uint64_t id)
 {
     struct object *object = objects_get(&worker.objects, id);
-    if (object)
-        object->ending = false;
     worker.retired_count--;
-    pause_retired_mirrors();
+    if (object) {
+        object->ending = false;
+        shadows_mind_ending(object);
+    }
 }
 
 bool job_ready(struct job *job)
@@ -114,7 +108,10 @@ bool job_ready(struct job *job)
         return false;
     if (job->ending)
         job_retire(job, job->ending);
-    worker.started += (job->flags & CALL_STARTS) != 0;
+    if ((job->flags & (CALL_STARTS | CALL_HOLDS)) || job->touches_mirror) {
+        worker.started++;
+        activity_note(job);
+    }
     job->started_before = worker.started;
     return job->ran = true;
 }
@@ -154,6 +151,8 @@ static void settle_errors(struct job *job)
         if (*error)
             job->result = *error;
         *error = CUDA_SUCCESS;
+        if (!job->result && mirrors_take_conflict(&worker.mirrors))
+            job->result = CONFLICT_ERROR;
     }
 }
 
@@ -171,8 +170,8 @@ static bool may_have_output(const struct job *job)
 
 static void answer(struct job *job, bool has_output)
 {
-    if (job->flags & (CALL_SYNCS | CALL_PUBLISHES))
-        mirrors_publish(&worker.mirrors, true);
+    if (job->flags & (CALL_WAITS | CALL_SYNCS | CALL_PUBLISHES))
+        mirrors_publish(&worker.mirrors, PUBLISH_FOR_GRAPHS);
     if (has_output)
         output_flush();
     struct codec *codec = &job->codec;

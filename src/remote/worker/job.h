@@ -13,7 +13,7 @@
 struct job {
     const struct service_request *request;
     unsigned flags;
-    bool ran;
+    bool ran, touches_mirror;
     uint64_t started_before;
     /* The handles of the context, of what the request makes and of what it ends, or 0. */
     uint64_t context, created, ending;
@@ -63,6 +63,9 @@ bool job_has_results(struct job *job);
 void job_created(struct job *job, enum object_kind kind, const void *value);
 void job_allocated(struct job *job, enum memory_type type, CUdeviceptr address, uint64_t size);
 void job_end(struct job *job);
+
+/* Decoding takes each address for the device's. This one may be the copy of pageable memory. */
+struct place job_typed(struct place place);
 
 /* The object behind one of the driver's handles that decoding gave. */
 static inline struct object *job_object(enum object_kind kind, const void *value)

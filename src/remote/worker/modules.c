@@ -117,7 +117,8 @@ static int validate_fatbin(void *unused, struct image fatbin, struct image_error
 }
 
 /* As take_image, for the host's object files and libraries that the linker takes. */
-static CUresult take_host_file(struct blob piece, CUjitInputType type, struct options *options, struct image *whole)
+static CUresult take_host_file(struct blob piece, CUjitInputType type, struct options *options,
+                               struct image *whole)
 {
     CUresult result = staged_image_finish(piece, whole);
     if (result)

@@ -135,10 +135,21 @@ void end_span(struct codec *codec, CUdeviceptr *address, uint64_t offset, uint64
     if (codec->writing || codec->result || !size)
         return;
     struct object *memory = objects_cover(&worker.objects, size_add(*address, offset), size);
-    if (memory && !job_is_retired(memory))
-        job_use(job_of(codec), memory);
-    else
+    if (!memory || job_is_retired(memory)) {
         codec_fail(codec, CUDA_ERROR_INVALID_VALUE);
+        return;
+    }
+    job_use(job_of(codec), memory);
+    job_of(codec)->touches_mirror |= memory_is_mirrored(memory);
+}
+
+struct place job_typed(struct place place)
+{
+    const struct object *memory =
+        place.array ? NULL : objects_memory_at(&worker.objects, box_start(&place));
+    if (memory && memory->type == MEMORY_PAGEABLE)
+        place.type = CU_MEMORYTYPE_HOST;
+    return place;
 }
 
 void job_new(struct job *job)

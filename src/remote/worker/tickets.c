@@ -57,7 +57,7 @@ void tickets_resume(const uint8_t *notice, size_t size)
 
 static void call_client_with_status(CUstream stream, CUresult status, void *callback)
 {
-    mirrors_publish(&worker.mirrors, true);
+    mirrors_publish(&worker.mirrors, PUBLISH_FOR_GRAPHS);
     output_flush();
     tickets_wait(NOTICE_CALLBACK, (uint64_t)callback, status, (struct sink){0});
 }

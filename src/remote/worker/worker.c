@@ -25,9 +25,9 @@ struct worker worker = {
     .job_resumed = PTHREAD_COND_INITIALIZER,
 };
 
-static void send_changes(struct mirrors *mirrors, const void *notice, size_t size)
+static void send_changes(struct mirrors *mirrors, uint32_t kind, const void *notice, size_t size)
 {
-    service_notify(worker.service, NOTICE_MIRROR, notice, size);
+    service_notify(worker.service, kind, notice, size);
 }
 
 static void start(struct service *service)
@@ -58,10 +58,10 @@ static void execute(struct service *service, const struct service_request *reque
 
 static void notice(struct service *service, uint32_t kind, const void *data, size_t size)
 {
-    if (kind == NOTICE_MIRROR && worker.mirrors.count)
-        mirrors_receive(&worker.mirrors, data, size);
-    else if (kind == NOTICE_RESUME)
+    if (kind == NOTICE_RESUME)
         tickets_resume(data, size);
+    else
+        mirrors_receive(&worker.mirrors, kind, data, size);
 }
 
 /* The worker's stderr is its client's, which gets the words before the answer. */

@@ -2,16 +2,16 @@
 #ifndef KERF_REMOTE_WORKER_WORKER_H
 #define KERF_REMOTE_WORKER_WORKER_H
 
-#include "base/heap.h"
 #include "remote/calls/mirror.h"
 #include "remote/worker/driver.h"
 
 #define WORKER_DEVICES_MAX 64
 
 struct worker {
-    /* These two need no lock, so the driver's callback threads may use them. */
+    /* These need no lock, so the driver's callback threads may use them. */
     struct service *service;
     struct mirrors mirrors;
+    _Atomic uint64_t mirrors_made;
 
     /* Guards the rest. A job holds it, but for the time that it is paused. */
     pthread_mutex_t lock;
@@ -32,10 +32,8 @@ struct worker {
         uint64_t id;
         uint32_t references;
     } primaries[WORKER_DEVICES_MAX];
-    /* Where the copies of client memory lie, and which parts of that are unused. */
-    uint8_t *window;
-    struct heap window_offsets;
-    uint64_t window_used;
+    /* Where the copies of client memory lie. */
+    struct region window;
 };
 
 extern struct worker worker;

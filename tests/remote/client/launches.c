@@ -57,7 +57,7 @@ static void a_long_image_with_many_kernels_loads_and_lists_them(void **state)
     };
     char *text = malloc(PADDING + 64 * KIB), *end = stpcpy(text, scenario_ptx);
     end = (char *)memset(end, '\n', PADDING) + PADDING;
-    for (int i = 2; i < KERNELS; i++)
+    for (int i = 4; i < KERNELS; i++)
         end += sprintf(end, ".visible .entry k%d(.param .u16 a, .param .u64 b) { ret; }\n", i);
     CUlibrary library;
     OK(cuLibraryLoadData(&library, text, NULL, NULL, 0, NULL, NULL, 0));

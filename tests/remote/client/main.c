@@ -1,9 +1,11 @@
 /* Usage: client_scenarios GROUP */
+#include <unistd.h>
+
 #include "remote/client/scenario.h"
 
 extern const struct scenario_group copies_group, costs_group, waits_group, coherence_group,
     errors_group, graphs_group, launches_group, pressure_group, room_group, handles_group,
-    servers_group, threads_group;
+    servers_group, threads_group, reach_group, gates_group, races_group, rest_group;
 
 const char scenario_ptx[] =
     ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -19,7 +21,16 @@ const char scenario_ptx[] =
     ".visible .entry add_through(.param .u64 link) {\n"
     " .reg .b32 %r1; .reg .b64 %rd<3>;\n"
     " ld.param.u64 %rd1, [link]; ld.u64 %rd2, [%rd1];\n"
-    " ld.u32 %r1, [%rd2]; add.u32 %r1, %r1, 1; st.u32 [%rd2], %r1; ret; }\n";
+    " ld.u32 %r1, [%rd2]; add.u32 %r1, %r1, 1; st.u32 [%rd2], %r1; ret; }\n"
+    ".visible .entry put(.param .u64 where, .param .u64 mask, .param .u64 value) {\n"
+    " .reg .b64 %rd<4>;\n"
+    " ld.param.u64 %rd1, [where]; ld.param.u64 %rd2, [mask]; ld.param.u64 %rd3, [value];\n"
+    " xor.b64 %rd1, %rd1, %rd2; st.volatile.u64 [%rd1], %rd3; ret; }\n"
+    ".visible .entry await(.param .u64 flag, .param .u32 value) {\n"
+    " .reg .b32 %r<3>; .reg .b64 %rd1; .reg .pred %p;\n"
+    " ld.param.u64 %rd1, [flag]; ld.param.u32 %r1, [value];\n"
+    "again: nanosleep.u32 20000; ld.volatile.u32 %r2, [%rd1]; setp.ne.u32 %p, %r1, %r2;\n"
+    " @%p bra again; membar.sys; ret; }\n";
 
 CUcontext context;
 CUmodule module;
@@ -44,6 +55,30 @@ CUresult launch_add(CUdeviceptr numbers, unsigned count, unsigned amount, CUstre
     void *arguments[] = {&numbers, &amount};
     return cuLaunchKernel(add, (count + 255) / 256, 1, 1, min_u64(count, 256), 1, 1, 0, stream,
                           arguments, NULL);
+}
+
+void launch(const char *name, CUstream stream, void **arguments)
+{
+    CUfunction function;
+    OK(cuModuleGetFunction(&function, module, name));
+    OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+}
+
+void launch_put(const void *where, uint64_t mask, uint64_t value, CUstream stream)
+{
+    launch("put", stream, (void *[]){&(uint64_t){(uint64_t)where ^ mask}, &mask, &value});
+}
+
+void launch_await(const void *flag, unsigned value, CUstream stream)
+{
+    launch("await", stream, (void *[]){&flag, &value});
+}
+
+/* What it waits for is written by another process, or by a thread that has no lock for it. */
+__attribute__((no_sanitize("thread"))) void poll_for(const void *flag, unsigned value)
+{
+    while (__atomic_load_n((const unsigned *)flag, __ATOMIC_ACQUIRE) != value)
+        usleep(50);
 }
 
 CUdeviceptr device_numbers(size_t count, unsigned value)
@@ -103,6 +138,7 @@ int main(int argc, char **argv)
         &copies_group, &costs_group,   &waits_group,    &coherence_group,
         &errors_group, &graphs_group,  &launches_group, &pressure_group,
         &room_group,   &handles_group, &servers_group,  &threads_group,
+        &reach_group,  &gates_group,   &races_group,    &rest_group,
     };
     for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(groups); i++) {
         if (strcmp(argv[1], groups[i]->name) == 0)

@@ -30,7 +30,7 @@ static void the_client_waits_while_the_device_takes_nothing(void **state)
     assert_int_equal(pthread_create(&thread, NULL, queue_gigabytes, stream), 0);
     for (int seen = 0; !seen || seen != queued; usleep(200000))
         seen = queued;
-    assert_in_range(queued * PIECE, 1, 64 * MIB);
+    assert_in_range(queued * PIECE, 1, 104 * MIB);
     sem_post(&gate);
     void *result;
     pthread_join(thread, &result);

@@ -119,9 +119,9 @@ static CUresult make_mirror(void **memory)
     return result;
 }
 
-static void pinned_memory_counts_twice_even_untouched(void **state)
+static void pinned_memory_counts_even_untouched(void **state)
 {
-    assert_in_range(fill(make_mirror, cuMemFreeHost, 100), 3, 5);
+    assert_in_range(fill(make_mirror, cuMemFreeHost, 100), 7, 11);
 }
 
 static void an_image_that_does_not_fit_is_refused_and_not_kept(void **state)
@@ -131,10 +131,10 @@ static void an_image_that_does_not_fit_is_refused_and_not_kept(void **state)
     memset(stpcpy(ptx, scenario_ptx), ' ', 128 * MIB - strlen(scenario_ptx));
     FAILS(cuModuleLoadData(&(CUmodule){0}, ptx), OUT_OF_MEMORY);
     free(ptx);
-    assert_in_range(fill(make_mirror, cuMemFreeHost, 100), 3, 5);
+    assert_in_range(fill(make_mirror, cuMemFreeHost, 100), 7, 11);
 }
 
-SCENARIO_GROUP(room, SCENARIO(pinned_memory_counts_twice_even_untouched),
+SCENARIO_GROUP(room, SCENARIO(pinned_memory_counts_even_untouched),
                SCENARIO(an_image_that_does_not_fit_is_refused_and_not_kept),
                SCENARIO(modules_run_out), SCENARIO(graphs_run_out),
                SCENARIO(a_capture_that_fills_the_room_can_be_ended), SCENARIO(events_run_out));

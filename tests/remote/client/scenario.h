@@ -36,6 +36,13 @@ extern CUfunction add;
 
 /* Adds to `count` numbers, which is at most 256 or a multiple of it. */
 CUresult launch_add(CUdeviceptr numbers, unsigned count, unsigned amount, CUstream stream);
+/* One thread of a kernel. */
+void launch(const char *name, CUstream stream, void **arguments);
+/* Stores 8 bytes. The kernel gets the address XOR `mask`. */
+void launch_put(const void *where, uint64_t mask, uint64_t value, CUstream stream);
+/* These two spin until a flag has the value: a kernel, and this thread without calling CUDA. */
+void launch_await(const void *flag, unsigned value, CUstream stream);
+void poll_for(const void *flag, unsigned value);
 CUdeviceptr device_numbers(size_t count, unsigned value);
 unsigned *pinned_numbers(size_t count, unsigned value);
 unsigned first_number(CUdeviceptr numbers);

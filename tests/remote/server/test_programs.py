@@ -63,6 +63,19 @@ def test_200_link_cuts_leave_a_programs_results_unchanged():
         assert cutter.cuts >= 200
 
 
+def test_200_link_cuts_leave_mapped_and_managed_memory_right():
+    program = BUILD / "testbin/client_random_program"
+    with Server() as server:
+        cutter = Cutter(server.port)
+        for seed in range(200):
+            expected = run(KERF, "run", "--device", "soft", program, seed).stdout
+            remote = [KERF, "run", "--device", cutter.address, "--key", server.key]
+            assert run(*remote, program, seed, timeout=300).stdout == expected
+            if cutter.cuts >= 200:
+                break
+        assert cutter.cuts >= 200
+
+
 def test_the_examples_run_across_two_hosts_with_delay_and_loss():
     expected = run(KERF, "run", "--device", "soft", VECTOR_ADD).stdout
     with (

@@ -14,6 +14,11 @@ void service_stop(struct service *service, const char *cause)
     abort();
 }
 
+int service_shared_file(struct service *service)
+{
+    return -1;
+}
+
 bool service_is_plain(const struct service *service)
 {
     return false;

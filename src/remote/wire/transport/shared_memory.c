@@ -32,6 +32,7 @@ struct rings {
 
 struct shared_memory {
     struct transport transport;
+    int file;
     struct rings *rings;
     struct ring *in, *out;
     uint64_t read, written;
@@ -158,6 +159,7 @@ static void shared_woken(struct transport *transport)
 static void shared_destroy(struct transport *transport)
 {
     munmap(self_of(transport)->rings, sizeof(struct rings));
+    close(self_of(transport)->file);
     free(self_of(transport));
 }
 
@@ -175,19 +177,25 @@ bool transport_is_shared_memory(const struct transport *transport)
     return transport->ops == &shared_ops;
 }
 
+int transport_shared_file(struct transport *transport)
+{
+    bool has_file = transport && transport_is_shared_memory(transport);
+    return has_file ? fcntl(self_of(transport)->file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+}
+
 /* Sealed, since a file that shrank under the mapping would kill the worker. -1 on failure. */
 static int make_file(void)
 {
     int file = memfd_create("kerf-rings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (file >= 0 && (ftruncate(file, sizeof(struct rings)) ||
-                      fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))) {
+                      fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL))) {
         close(file);
         return -1;
     }
     return file;
 }
 
-/* NULL where `file` does not hold the rings. */
+/* It takes `file`, unless that does not hold the rings, which gives NULL. */
 static struct shared_memory *map_file(int file, int socket, bool is_server)
 {
     if (file < 0 || lseek(file, 0, SEEK_END) != sizeof(struct rings))
@@ -202,6 +210,7 @@ static struct shared_memory *map_file(int file, int socket, bool is_server)
     }
     *self = (struct shared_memory){
         .transport = {.ops = &shared_ops, .name = "shared memory", .fd = socket},
+        .file = file,
         .rings = rings,
         .in = is_server ? &rings->to_server : &rings->to_client,
         .out = is_server ? &rings->to_client : &rings->to_server,
@@ -215,7 +224,7 @@ static int offer(struct transport *socket, struct shared_memory **self, uint8_t 
     int file = make_file();
     *self = map_file(file, socket->fd, true);
     ssize_t sent = socket_send_fd(socket->fd, "", 1, *self ? file : -1);
-    if (file >= 0)
+    if (file >= 0 && !*self)
         close(file);
     return sent < 0 ? sent : transport_receive_all(socket, taken, 1, patience);
 }
@@ -231,7 +240,7 @@ static int take(struct transport *socket, struct shared_memory **self, uint8_t *
     if (count <= 0)
         return count ? count : -ECONNRESET;
     *self = map_file(file, socket->fd, false);
-    if (file >= 0)
+    if (file >= 0 && !*self)
         close(file);
     *taken = *self != NULL;
     return transport_send_all(socket, taken, 1, patience);

@@ -90,6 +90,8 @@ int tls_upgrade(struct transport **transport, bool is_server, const uint8_t *sec
 int shared_memory_upgrade(struct transport **transport, bool is_server,
                           const struct patience *patience);
 bool transport_is_shared_memory(const struct transport *transport);
+/* A new descriptor of the file that holds the rings, which may grow and never shrinks; or -1. */
+int transport_shared_file(struct transport *transport);
 int rdma_upgrade(struct transport **transport, bool is_server, const struct patience *patience,
                  struct wire_error *error);
 

@@ -48,4 +48,5 @@ static bool find(uint64_t address, struct observed_memory *memory)
 const struct driver_extension kerf_driver_extension = {
     .version = EXTENSION_VERSION,
     .check = &(const struct check_extension){.observe = observe, .find = find},
+    .writes_like_host = true,
 };

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/diag.h"
@@ -19,6 +20,7 @@ static struct {
     struct spans chunks;
     uint64_t bytes_to[TOUCHER_KERNEL + 1];
     int page_map;
+    long faults;
 } moves;
 
 void moves_watch(uint64_t address, uint64_t size)
@@ -56,8 +58,21 @@ static void count_granule(const struct span *chunk, uint64_t address, enum touch
             hand_over(chunk, address + i * page, toucher);
 }
 
+/* No page comes back into the page tables without a fault. */
+static bool may_be_touched(void)
+{
+    struct rusage usage;
+    if (!moves.chunks.root || getrusage(RUSAGE_SELF, &usage))
+        return moves.chunks.root;
+    long before = moves.faults;
+    moves.faults = usage.ru_minflt + usage.ru_majflt;
+    return moves.faults != before;
+}
+
 void moves_count(enum toucher toucher)
 {
+    if (!may_be_touched())
+        return;
     for (const struct span *chunk = spans_at_or_above(&moves.chunks, 0); chunk;
          chunk = spans_at_or_above(&moves.chunks, chunk->end)) {
         for (uint64_t at = chunk->start; toucher != TOUCHER_DRIVER && at < chunk->end;

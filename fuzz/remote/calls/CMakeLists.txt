@@ -1,0 +1,1 @@
+kerf_fuzzer(fuzz_calls_mirror SOURCES mirror.c LIBS calls)

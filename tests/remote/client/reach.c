@@ -1,0 +1,166 @@
+/* Kernels and graphs reach host memory, however its address travels. */
+#include <sys/mman.h>
+
+#include "remote/client/scenario.h"
+
+/* Numbers in more pinned memory than a server takes before it has seen the address. */
+#define LARGE (MIB / 4)
+#define MASK UINT64_C(0x5a5a5a5a5a5a5a5a)
+
+static void a_disguised_pointer_reaches_small_pinned_memory(void **state)
+{
+    unsigned *numbers = pinned_numbers(2, 0);
+    launch_put(numbers, MASK, 42, NULL);
+    OK(cuCtxSynchronize());
+    assert_int_equal(*numbers, 42);
+}
+
+static void a_pointer_one_past_the_end_reaches_its_memory(void **state)
+{
+    unsigned *numbers = pinned_numbers(LARGE, 0), *last = numbers + LARGE - 2;
+    launch_put(last, (uint64_t)last ^ (uint64_t)(numbers + LARGE), 42, NULL);
+    OK(cuCtxSynchronize());
+    assert_int_equal(*last, 42);
+}
+
+static unsigned *linked;
+
+static void write_link(void *link)
+{
+    *(unsigned **)link = linked;
+}
+
+static void a_pointer_travels_in_any_other_memory(void **state)
+{
+    for (int way = 0; way < 5; way++) {
+        CUstream stream = new_stream();
+        CUdeviceptr link = device_numbers(2, 0);
+        unsigned **pinned = (unsigned **)pinned_numbers(LARGE, 0);
+        linked = pinned_numbers(LARGE, 10);
+        if (way == 0) {
+            OK(cuMemcpyHtoD(link, &linked, sizeof linked));
+            OK(cuStreamSynchronize(NULL));
+        } else if (way <= 2) {
+            OK(cuMemAllocManaged(&link, sizeof linked, CU_MEM_ATTACH_GLOBAL));
+            if (way == 1)
+                write_link((void *)link);
+            else
+                OK(cuLaunchHostFunc(stream, write_link, (void *)link));
+        } else {
+            if (way == 3)
+                write_link(pinned);
+            else
+                OK(cuLaunchHostFunc(stream, write_link, pinned));
+            OK(cuMemcpyHtoDAsync(link, pinned, sizeof linked, stream));
+        }
+        launch("add_through", stream, (void *[]){&link});
+        OK(cuStreamSynchronize(stream));
+        assert_int_equal(*linked, 11);
+    }
+}
+
+static void a_number_that_equals_a_registered_address_is_passed_as_it_is(void **state)
+{
+    void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CUdeviceptr out = device_numbers(2, 0);
+    void *seen;
+    OK(cuMemHostRegister(page, 4096, CU_MEMHOSTREGISTER_DEVICEMAP));
+    launch_put((void *)out, 0, (uint64_t)page, NULL);
+    OK(cuMemcpyDtoH(&seen, out, sizeof seen));
+    assert_ptr_equal(seen, page);
+    OK(cuMemHostUnregister(page));
+    munmap(page, 4096);
+}
+
+static void registered_neighbours_come_and_go_in_one_page(void **state)
+{
+    unsigned numbers[3] = {0};
+    CUdeviceptr addresses[3];
+    for (unsigned round = 0; round < 9; round++) {
+        unsigned *number = &numbers[round % 3];
+        if (round >= 3) {
+            OK(cuMemHostUnregister(number));
+            assert_int_equal(*number, 1);
+        }
+        *number = 0;
+        OK(cuMemHostRegister(number, sizeof *number, CU_MEMHOSTREGISTER_DEVICEMAP));
+        OK(cuMemHostGetDevicePointer(&addresses[round % 3], number, 0));
+        OK(launch_add(addresses[round % 3], 1, 1, NULL));
+    }
+    for (int i = 0; i < 3; i++)
+        OK(cuMemHostUnregister(&numbers[i]));
+    assert_all(numbers, 3, 1);
+}
+
+static void a_kernel_finds_what_a_queued_download_has_yet_to_write(void **state)
+{
+    CUdeviceptr device = device_numbers(LARGE, 5);
+    unsigned *numbers = pinned_numbers(LARGE, 1);
+    CUstream stream = new_stream();
+    sem_t gate;
+    close_gate(stream, &gate);
+    OK(cuMemcpyDtoHAsync(numbers, device, LARGE * sizeof *numbers, stream));
+    OK(launch_add((CUdeviceptr)numbers, 256, 2, stream));
+    sem_post(&gate);
+    OK(cuStreamSynchronize(stream));
+    assert_all(numbers, 256, 7);
+    assert_all(numbers + 256, LARGE - 256, 5);
+}
+
+static void a_blocking_upload_shows_what_earlier_kernels_wrote(void **state)
+{
+    CUdeviceptr device = device_numbers(1, 0);
+    unsigned *number = pinned_numbers(1, 0);
+    for (unsigned round = 1; round < 20; round++) {
+        OK(launch_add((CUdeviceptr)number, 1, 1, NULL));
+        OK(cuMemcpyHtoD(device, &round, sizeof round));
+        assert_int_equal(*number, round);
+    }
+}
+
+static void fill_with_nine(void *numbers)
+{
+    ((unsigned *)numbers)[3000] = 9;
+}
+
+static void a_graph_copies_pageable_ranges_that_overlap(void **state)
+{
+    static unsigned host[4000], back[4000];
+    CUdeviceptr sevens = device_numbers(1000, 7), target = device_numbers(4000, 0);
+    CUstream stream = new_stream();
+    CUgraph graph;
+    CUgraphExec exec;
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuMemcpyDtoHAsync(host + 1, sevens, 1000 * sizeof *host, stream));
+    CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .srcDevice = sevens,
+                          .srcPitch = 4,
+                          .dstMemoryType = CU_MEMORYTYPE_HOST,
+                          .dstHost = host + 500,
+                          .dstPitch = 4000,
+                          .WidthInBytes = 4,
+                          .Height = 3};
+    OK(cuMemcpy2DAsync(&rows, stream));
+    OK(cuMemcpyHtoDAsync(target, host, sizeof host, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiate(&exec, graph, 0));
+    host[0] = 1;
+    OK(cuLaunchHostFunc(stream, fill_with_nine, host));
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuStreamSynchronize(stream));
+    OK(cuMemcpyDtoH(back, target, sizeof back));
+    assert_memory_equal(back, host, sizeof host);
+    assert_all(host + 1, 1000, 7);
+    assert_int_equal(host[0] + host[1500] + host[2500] + host[3000], 1 + 7 + 7 + 9);
+    OK(cuGraphExecDestroy(exec));
+    OK(cuGraphDestroy(graph));
+}
+
+SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
+               SCENARIO(a_pointer_one_past_the_end_reaches_its_memory),
+               SCENARIO(a_pointer_travels_in_any_other_memory),
+               SCENARIO(a_kernel_finds_what_a_queued_download_has_yet_to_write),
+               SCENARIO(a_blocking_upload_shows_what_earlier_kernels_wrote),
+               SCENARIO(a_graph_copies_pageable_ranges_that_overlap),
+               SCENARIO(a_number_that_equals_a_registered_address_is_passed_as_it_is),
+               SCENARIO(registered_neighbours_come_and_go_in_one_page));
