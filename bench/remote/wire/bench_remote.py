@@ -46,9 +46,10 @@ def serve(*, tls: bool = False, soft: bool = False) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as folder:
         log, socket = Path(folder, "log"), f"unix:{folder}/socket"
         subprocess.run([KERF, "keygen", "bench", "--keys", folder], check=True, capture_output=True)
-        flags = ["--allow-unconfined"] + ([] if tls else ["--no-tls"])
+        flags = [] if tls else ["--no-tls"]
         listen = ["--listen", socket, "--listen", "tcp://127.0.0.1:0", "--keys", folder]
         command = [KERF, "serve", *listen, *flags, "--device", "soft" if soft else "native"]
+        command.append("--allow-unconfined")
         env = os.environ | {"LD_LIBRARY_PATH": str(BUILD / "testlib/null")}
         with log.open("w") as output, subprocess.Popen(command, env=env, stderr=output) as process:
             try:
