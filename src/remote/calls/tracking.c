@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <sys/mman.h>
 
 #include "base/macros.h"
 
@@ -65,6 +66,9 @@ bool tracking_add(struct tracking *tracking, uint64_t start, uint64_t end)
     struct uffdio_register range = {{start, end - start}, UFFDIO_REGISTER_MODE_WP, 0};
     if (!tracking_is_available() || ioctl(files.faults, UFFDIO_REGISTER, &range))
         return false;
+    /* A scan takes a huge page in one step. */
+    if (end - start >= 2 * MIB)
+        madvise((void *)start, end - start, MADV_HUGEPAGE);
     spans_paint(&tracking->pages, start, end, 0);
     tracking_doubt(tracking, start, end);
     return true;
