@@ -11,10 +11,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static _Alignas(8) uint8_t memory[2 * SIZE];
     static struct mirror mirror = {.id = 1, .memory = memory + SKEW, .size = SIZE};
     static struct mirrors mirrors;
-    if (!mirrors.count) {
+    if (!mirror.twin)
         mirrors_init(&mirrors, NULL);
-        mirrors_add(&mirrors, &mirror);
-    }
+    if (!mirror.twin && mirrors_add(&mirrors, &mirror))
+        abort();
     if (size)
         mirrors_receive(&mirrors, data[0], data + 1, size - 1);
     for (size_t i = 0; i < sizeof memory; i++) {

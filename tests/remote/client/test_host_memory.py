@@ -1,4 +1,4 @@
-"""Host memory through a server: shared on one host, and mirrored with and without write tracking."""
+"""Host memory through a server: shared, and mirrored with and without write tracking."""
 
 import os
 import re

@@ -11,16 +11,10 @@ from pathlib import Path
 import pytest
 
 from conditions import plain_only
-from harness import BUILD, KERF, REMOTE, ROOT, SANITIZER, environment, run
+from harness import BUILD, KERF, REMOTE, ROOT, environment, run
 from serving import Server
 
 SCENARIOS = BUILD / "testbin/client_scenarios"
-
-if SANITIZER == "thread":
-    # With an audit library, the loader sizes thread storage before it has seen the sanitizer's.
-    os.environ["GLIBC_TUNABLES"] = "glibc.rtld.optional_static_tls=1048576"
-    # Neither end joins its link's thread when the process exits.
-    os.environ["TSAN_OPTIONS"] = os.environ.get("TSAN_OPTIONS", "") + ":report_thread_leaks=0"
 
 
 @pytest.fixture(scope="module")
