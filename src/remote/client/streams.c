@@ -46,6 +46,11 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
         if (is_apart)
             return cuEventSynchronize(hEvent);
     }
+    /* The legacy stream may now be behind work that its last wait did not cover. */
+    client_lock();
+    for (int i = 0; i < client.server_count; i++)
+        client.servers[i].finished_for_legacy = client.servers[i].finished;
+    client_unlock();
     return send_cuStreamWaitEvent(NULL, hStream, hEvent, Flags);
 }
 

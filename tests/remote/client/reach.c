@@ -156,6 +156,25 @@ static void a_graph_copies_pageable_ranges_that_overlap(void **state)
     OK(cuGraphDestroy(graph));
 }
 
+static void a_blocking_upload_follows_an_event_of_another_stream(void **state)
+{
+    CUdeviceptr device = device_numbers(1, 0);
+    unsigned *number = pinned_numbers(1, 0), *gate = pinned_numbers(1, 0);
+    CUstream stream = new_stream();
+    CUevent written;
+    OK(cuEventCreate(&written, 0));
+    for (unsigned round = 1; round < 20; round++) {
+        launch_await(gate, round, stream);
+        OK(launch_add((CUdeviceptr)number, 1, 1, stream));
+        OK(cuEventRecord(written, stream));
+        OK(cuStreamSynchronize(NULL));
+        OK(cuStreamWaitEvent(NULL, written, 0));
+        __atomic_store_n(gate, round, __ATOMIC_RELEASE);
+        OK(cuMemcpyHtoD(device, number, sizeof *number));
+        assert_int_equal(first_number(device), round);
+    }
+}
+
 SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(a_pointer_one_past_the_end_reaches_its_memory),
                SCENARIO(a_pointer_travels_in_any_other_memory),
@@ -163,4 +182,5 @@ SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(a_blocking_upload_shows_what_earlier_kernels_wrote),
                SCENARIO(a_graph_copies_pageable_ranges_that_overlap),
                SCENARIO(a_number_that_equals_a_registered_address_is_passed_as_it_is),
-               SCENARIO(registered_neighbours_come_and_go_in_one_page));
+               SCENARIO(registered_neighbours_come_and_go_in_one_page),
+               SCENARIO(a_blocking_upload_follows_an_event_of_another_stream));
