@@ -159,6 +159,7 @@ static unsigned servers_using(const struct object *memory)
 /* Like a local driver's, this waits for whatever may still use the memory. */
 static CUresult release(const struct object *memory)
 {
+    mirrors_bar(memory->id);
     client_lock();
     struct object *object = objects_get(&client.objects, memory->id);
     unsigned servers = object ? servers_using(object) : 0;

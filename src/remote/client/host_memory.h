@@ -12,6 +12,8 @@
 #define HOST_MEMORY_NAMED (1u << 29)
 /* A server may lack it until its address is seen. */
 #define HOST_MEMORY_HIDDEN (1u << 28)
+/* It is being freed, and no server gets it any more. */
+#define HOST_MEMORY_LEAVING (1u << 27)
 
 /* From cuInit. */
 void host_memory_share_with(struct server *server);

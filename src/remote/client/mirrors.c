@@ -194,7 +194,7 @@ CUresult mirrors_offer(int index, const struct object *memory, bool is_needed)
     CUresult result = mirrors_begin(index);
     client_lock();
     const struct object *object = objects_get(&client.objects, memory->id);
-    bool is_done = !object || mirrors_on(index, object);
+    bool is_done = !object || (object->flags & HOST_MEMORY_LEAVING) || mirrors_on(index, object);
     uint64_t most = is_home ? server->reach.spare_size_most
                             : min_u64(server->reach.spare_size_most, SPARE_COMPARED_MOST);
     bool fits = server->reach.spare_size + spare_size_of(&model) <= most && !server->shortage;
@@ -206,6 +206,18 @@ CUresult mirrors_offer(int index, const struct object *memory, bool is_needed)
                                                    : mirrors_create(route, model, memory->start);
     mirrors_end();
     return result;
+}
+
+/* Another thread's launch may be offering it, and a mirror made too late would keep its address. */
+void mirrors_bar(uint64_t id)
+{
+    pthread_mutex_lock(&creating);
+    client_lock();
+    struct object *memory = objects_get(&client.objects, id);
+    if (memory)
+        memory->flags |= HOST_MEMORY_LEAVING;
+    client_unlock();
+    pthread_mutex_unlock(&creating);
 }
 
 struct client_mirror *mirrors_on(int server, const struct object *memory)

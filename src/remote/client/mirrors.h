@@ -29,6 +29,8 @@ CUresult mirrors_open_managed(CUdeviceptr address);
 CUresult mirrors_offer(int server, const struct object *memory, bool is_needed);
 /* Turns an address in such memory into the device's, which from then on reaches it. */
 CUresult mirrors_reach_host(int server, CUdeviceptr *address);
+/* From its return on, the host memory with this handle gets no new mirror. */
+void mirrors_bar(uint64_t id);
 /* Drops the mirrors of the host memory at `address`. */
 void mirrors_leave_host(CUdeviceptr address);
 

@@ -1,5 +1,7 @@
 /* Kernels and graphs reach host memory, however its address travels. */
+#include <stdatomic.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "remote/client/scenario.h"
 
@@ -175,6 +177,39 @@ static void a_blocking_upload_follows_an_event_of_another_stream(void **state)
     }
 }
 
+static void *launch_until_told(void *is_over)
+{
+    CUresult result = cuCtxSetCurrent(context);
+    CUdeviceptr number = 0;
+    if (!result)
+        result = cuMemAlloc(&number, sizeof(unsigned));
+    for (int i = 1; !result && !*(atomic_bool *)is_over; i++)
+        result = i % 16 ? launch_add(number, 1, 1, NULL) : cuCtxSynchronize();
+    return (void *)(uintptr_t)result;
+}
+
+/* A launch gives the server all new pinned memory, also what is about to be freed. */
+static void pinned_memory_is_freed_while_another_thread_launches(void **state)
+{
+    static atomic_bool is_over;
+    pthread_t thread;
+    void *failure;
+    CUresult result = CUDA_SUCCESS;
+    assert_int_equal(pthread_create(&thread, NULL, launch_until_told, &is_over), 0);
+    for (unsigned round = 0; !result && round < 300; round++) {
+        unsigned *passing = pinned_numbers(1, 0);
+        usleep(round);
+        OK(cuMemFreeHost(passing));
+        unsigned *used = pinned_numbers(4096, 0);
+        result = launch_add((CUdeviceptr)(used + 4095), 1, 1, NULL);
+        OK(cuMemFreeHost(used));
+    }
+    is_over = true;
+    pthread_join(thread, &failure);
+    OK(result);
+    assert_null(failure);
+}
+
 SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(a_pointer_one_past_the_end_reaches_its_memory),
                SCENARIO(a_pointer_travels_in_any_other_memory),
@@ -183,4 +218,5 @@ SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(a_graph_copies_pageable_ranges_that_overlap),
                SCENARIO(a_number_that_equals_a_registered_address_is_passed_as_it_is),
                SCENARIO(registered_neighbours_come_and_go_in_one_page),
-               SCENARIO(a_blocking_upload_follows_an_event_of_another_stream));
+               SCENARIO(a_blocking_upload_follows_an_event_of_another_stream),
+               SCENARIO(pinned_memory_is_freed_while_another_thread_launches));
