@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/saturate.h"
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
 #include "remote/client/coherence.h"
@@ -85,6 +86,12 @@ static off_t offset_in_file(uint64_t start)
     return (off_t)(SHARED_WINDOW_OFFSET + start - space_window().start);
 }
 
+/* Large memory ends short of the next, whose address would else be taken for one past its end. */
+static uint64_t room_for(uint64_t size)
+{
+    return size_add(size, size > MIRROR_SMALL);
+}
+
 /* Private pages come first in any case, since the kernel counts only those as promised memory. */
 static bool map_pinned(uint64_t start, size_t size, int file)
 {
@@ -106,8 +113,8 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)
     struct server *server = &client.servers[client.devices[device].server];
     Flags |= server->reach.file >= 0 ? HOST_MEMORY_SHARED : 0;
     client_lock();
-    uint64_t start = space_take(bytesize);
-    result = start && map_pinned(start, bytesize, server->reach.file)
+    uint64_t start = space_take(room_for(bytesize));
+    result = start && map_pinned(start, room_for(bytesize), server->reach.file)
                  ? add(MEMORY_PINNED, start, bytesize, Flags)
                  : CUDA_ERROR_OUT_OF_MEMORY;
     if (result && start)
@@ -252,7 +259,7 @@ void host_memory_finalize(struct object *memory)
     if (memory->flags & HOST_MEMORY_SHARED)
         fallocate(client.servers[memory->server].reach.file,
                   FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_in_file(memory->start),
-                  (off_t)align_up(memory->size, SPACE_PAGE));
+                  (off_t)align_up(room_for(memory->size), SPACE_PAGE));
     if (memory->type == MEMORY_PINNED)
         space_give(memory->start, memory->flags & HOST_MEMORY_STRANDED);
     if (memory->type == MEMORY_MANAGED || memory->type == MEMORY_MANAGED_GLOBAL)

@@ -210,6 +210,21 @@ static void pinned_memory_is_freed_while_another_thread_launches(void **state)
     assert_null(failure);
 }
 
+/* The first is more than a server takes, and its end must not be mistaken for the second. */
+static void a_kernel_needs_no_room_for_the_neighbour_of_its_memory(void **state)
+{
+    void *first, *second;
+    size_t third = align_up(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 3, MIB);
+    if (cuMemAllocHost(&first, third))
+        return;
+    OK(cuMemAllocHost(&second, 16 * MIB));
+    launch_put(second, 0, 42, NULL);
+    OK(cuCtxSynchronize());
+    assert_int_equal(*(unsigned *)second, 42);
+    OK(cuMemFreeHost(first));
+    OK(cuMemFreeHost(second));
+}
+
 SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(a_pointer_one_past_the_end_reaches_its_memory),
                SCENARIO(a_pointer_travels_in_any_other_memory),
@@ -219,4 +234,5 @@ SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(a_number_that_equals_a_registered_address_is_passed_as_it_is),
                SCENARIO(registered_neighbours_come_and_go_in_one_page),
                SCENARIO(a_blocking_upload_follows_an_event_of_another_stream),
-               SCENARIO(pinned_memory_is_freed_while_another_thread_launches));
+               SCENARIO(pinned_memory_is_freed_while_another_thread_launches),
+               SCENARIO(a_kernel_needs_no_room_for_the_neighbour_of_its_memory));
