@@ -143,6 +143,16 @@ void mirrors_doubt(struct mirrors *mirrors, uint64_t start, uint64_t size)
     pthread_mutex_unlock(&mirrors->publishing);
 }
 
+void mirrors_inspect_again(struct mirrors *mirrors)
+{
+    lock_both(mirrors);
+    map_for_each (slot, &mirrors->by_id) {
+        const struct mirror *mirror = slot->value;
+        mirrors->inspect(mirror->twin, mirror->size);
+    }
+    unlock_both(mirrors);
+}
+
 /* What tracking said of it during the pause went unused. */
 void mirrors_pause(struct mirrors *mirrors, struct mirror *mirror, bool paused)
 {

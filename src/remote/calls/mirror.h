@@ -90,6 +90,8 @@ void mirrors_remove(struct mirrors *mirrors, struct mirror *mirror);
 void mirrors_pause(struct mirrors *mirrors, struct mirror *mirror, bool paused);
 /* Has the next publication compare these bytes, in case a device has written them by DMA. */
 void mirrors_doubt(struct mirrors *mirrors, uint64_t start, uint64_t size);
+/* Shows `inspect` all bytes that the two ends have agreed on. */
+void mirrors_inspect_again(struct mirrors *mirrors);
 
 void mirrors_publish_slowly(struct mirrors *mirrors, unsigned options);
 

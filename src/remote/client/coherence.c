@@ -13,6 +13,8 @@
 static struct {
     /* How many ranges have HOST_MEMORY_HIDDEN. */
     atomic_size_t hidden_count;
+    /* Where memory lay that a mirror may still point to. Under the client's lock. */
+    struct spans vacated;
     /* Taken last of all locks. */
     pthread_mutex_t lock;
     /* Addresses that could be of host memory, and have not been looked up. */
@@ -48,6 +50,9 @@ static void unhide(struct object *memory)
 
 void coherence_remove(struct object *memory)
 {
+    if (memory->type == MEMORY_PINNED &&
+        (!(memory->flags & HOST_MEMORY_HIDDEN) || (memory->flags & HOST_MEMORY_NAMED)))
+        spans_paint(&coherence.vacated, memory->start, memory->start + memory->size, 0);
     unhide(memory);
     client.named_host_count -= (memory->flags & HOST_MEMORY_NAMED) != 0;
     for (int i = 0; i < client.server_count; i++)
@@ -138,7 +143,7 @@ static void look_up_sightings(void)
 
 /* Memory that a device needs and cannot have is hidden again, so that it fails the next time too.
  */
-static CUresult offer(int server, uint64_t id)
+static CUresult offer(int server, uint64_t id, bool *may_be_pointed_to)
 {
     client_lock();
     const struct object *known = objects_get(&client.objects, id);
@@ -154,6 +159,9 @@ static CUresult offer(int server, uint64_t id)
     } else if (object && !result && client.server_count == 1) {
         unhide(object);
     }
+    *may_be_pointed_to |=
+        result && !is_named &&
+        spans_overlap(&coherence.vacated, memory.start, memory.start + memory.size);
     client_unlock();
     return is_named ? result : CUDA_SUCCESS;
 }
@@ -171,10 +179,14 @@ CUresult coherence_offer(struct server *server)
         struct map offers = server->reach.unoffered;
         server->reach.unoffered = (struct map){0};
         client_unlock();
+        bool may_be_pointed_to = false;
         map_for_each (slot, &offers) {
-            CUresult own = offer((int)(server - client.servers), slot->key);
+            CUresult own = offer((int)(server - client.servers), slot->key, &may_be_pointed_to);
             result = result ? result : own;
         }
+        /* A pointer to new memory at an old address may be stored without changing a byte. */
+        if (may_be_pointed_to)
+            mirrors_inspect_again(&server->mirrors);
         map_clear(&offers);
         client_lock();
     }

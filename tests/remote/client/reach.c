@@ -225,6 +225,21 @@ static void a_kernel_needs_no_room_for_the_neighbour_of_its_memory(void **state)
     OK(cuMemFreeHost(second));
 }
 
+/* Storing the same address again changes no byte. */
+static void a_pointer_reaches_new_memory_at_an_old_address(void **state)
+{
+    CUdeviceptr link;
+    OK(cuMemAllocManaged(&link, sizeof linked, CU_MEM_ATTACH_GLOBAL));
+    for (unsigned round = 0; round < 3; round++) {
+        linked = pinned_numbers(LARGE, round);
+        write_link((void *)link);
+        launch("add_through", NULL, (void *[]){&link});
+        OK(cuCtxSynchronize());
+        assert_int_equal(*linked, round + 1);
+        OK(cuMemFreeHost(linked));
+    }
+}
+
 SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(a_pointer_one_past_the_end_reaches_its_memory),
                SCENARIO(a_pointer_travels_in_any_other_memory),
@@ -235,4 +250,5 @@ SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(registered_neighbours_come_and_go_in_one_page),
                SCENARIO(a_blocking_upload_follows_an_event_of_another_stream),
                SCENARIO(pinned_memory_is_freed_while_another_thread_launches),
-               SCENARIO(a_kernel_needs_no_room_for_the_neighbour_of_its_memory));
+               SCENARIO(a_kernel_needs_no_room_for_the_neighbour_of_its_memory),
+               SCENARIO(a_pointer_reaches_new_memory_at_an_old_address));
