@@ -121,6 +121,9 @@ static CUresult adopt(uint64_t id, struct client_mirror model)
         return CUDA_ERROR_INVALID_VALUE;
     if (object)
         objects_set_parent(object, memory);
+    /* The graphs of all contexts share pageable memory. */
+    if (object && model.zone)
+        object->context = 0;
     CUresult result = attach(object, model);
     if (result || model.device_address == host)
         return result;

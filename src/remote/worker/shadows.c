@@ -42,7 +42,8 @@ CUresult work_remote_open_mirrors(struct job *job, uint32_t *tracks_writes, uint
 static struct object *add_mirror(struct job *job, struct shadow model, struct object *memory)
 {
     struct object object = {.id = job->created, .kind = KIND_MIRROR, .parent = memory};
-    object.context = memory ? 0 : job->context;
+    /* The graphs of all contexts share pageable memory. */
+    object.context = memory || model.form == MIRROR_PAGEABLE ? 0 : job->context;
     struct shadow *shadow = malloc(sizeof *shadow);
     if (!shadow)
         return NULL;

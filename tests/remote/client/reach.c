@@ -240,6 +240,36 @@ static void a_pointer_reaches_new_memory_at_an_old_address(void **state)
     }
 }
 
+static CUgraphExec capture_upload(CUdeviceptr target, const unsigned *source)
+{
+    CUstream stream = new_stream();
+    CUgraph graph;
+    CUgraphExec exec;
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuMemcpyHtoDAsync(target, source, sizeof *source, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiate(&exec, graph, 0));
+    OK(cuGraphDestroy(graph));
+    return exec;
+}
+
+static void a_graphs_pageable_memory_outlasts_another_context(void **state)
+{
+    static unsigned host;
+    CUcontext other;
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    CUgraphExec first = capture_upload(device_numbers(1, 0), &host);
+    OK(cuCtxSetCurrent(context));
+    CUdeviceptr target = device_numbers(1, 0);
+    CUgraphExec second = capture_upload(target, &host);
+    OK(cuGraphExecDestroy(first));
+    OK(cuCtxDestroy(other));
+    host = 42;
+    OK(cuGraphLaunch(second, NULL));
+    assert_int_equal(first_number(target), 42);
+    OK(cuGraphExecDestroy(second));
+}
+
 SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(a_pointer_one_past_the_end_reaches_its_memory),
                SCENARIO(a_pointer_travels_in_any_other_memory),
@@ -251,4 +281,5 @@ SCENARIO_GROUP(reach, SCENARIO(a_disguised_pointer_reaches_small_pinned_memory),
                SCENARIO(a_blocking_upload_follows_an_event_of_another_stream),
                SCENARIO(pinned_memory_is_freed_while_another_thread_launches),
                SCENARIO(a_kernel_needs_no_room_for_the_neighbour_of_its_memory),
-               SCENARIO(a_pointer_reaches_new_memory_at_an_old_address));
+               SCENARIO(a_pointer_reaches_new_memory_at_an_old_address),
+               SCENARIO(a_graphs_pageable_memory_outlasts_another_context));
