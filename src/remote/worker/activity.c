@@ -26,12 +26,20 @@ int activity_start(void)
     return watcher_start(&activity.watcher);
 }
 
+/* Work runs in the context of its stream, which need not be the current one. */
+static uint64_t context_of_work(const struct job *job)
+{
+    bool is_certain = job->context != CONTEXT_NONE && worker.objects.counts[KIND_CONTEXT] == 1;
+    const struct object *stream = is_certain ? NULL : job_named(job, KIND_STREAM);
+    return stream && stream->context ? stream->context : job->context;
+}
+
 void activity_note(const struct job *job)
 {
-    if (job->context != activity.last_context && job->context != CONTEXT_NONE &&
-        (map_get(&activity.contexts, job->context) ||
-         !map_put(&activity.contexts, job->context, NO_EVENT)))
-        activity.last_context = job->context;
+    uint64_t context = context_of_work(job);
+    if (context != activity.last_context && context != CONTEXT_NONE &&
+        (map_get(&activity.contexts, context) || !map_put(&activity.contexts, context, NO_EVENT)))
+        activity.last_context = context;
     if (worker.mirrors.count && !activity.watcher.is_on)
         watcher_switch(&activity.watcher, true);
 }

@@ -111,12 +111,31 @@ static void host_memory_comes_and_goes_during_a_capture(void **state)
     OK(cuGraphDestroy(graph));
 }
 
+static void a_flag_gets_through_to_a_stream_of_another_context(void **state)
+{
+    unsigned *ping = pinned_numbers(1, 0), *pong = pinned_numbers(1, 0);
+    CUstream stream = new_stream();
+    CUcontext other;
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    for (unsigned round = 1; round <= 2; round++) {
+        OK(cuStreamWaitValue32(stream, (CUdeviceptr)ping, round, CU_STREAM_WAIT_VALUE_EQ));
+        OK(cuStreamWriteValue32(stream, (CUdeviceptr)pong, round, 0));
+        /* Long enough for the server to wonder whether its device is idle. */
+        usleep(100000);
+        __atomic_store_n(ping, round, __ATOMIC_RELEASE);
+        poll_for(pong, round);
+        usleep(100000);
+    }
+    OK(cuCtxDestroy(other));
+}
+
 SCENARIO_GROUP(gates, SCENARIO(flags_get_through_in_both_directions_behind_their_data),
                SCENARIO(a_flag_in_large_memory_gets_through_too),
                SCENARIO(a_pinned_source_is_read_when_the_stream_gets_there),
                SCENARIO(uploads_behind_a_waiting_kernel_hold_up_no_other_stream),
                SCENARIO(host_memory_comes_and_goes_during_a_capture),
-               SCENARIO(a_pinned_flag_speaks_for_registered_data));
+               SCENARIO(a_pinned_flag_speaks_for_registered_data),
+               SCENARIO(a_flag_gets_through_to_a_stream_of_another_context));
 
 /* The kernel's write leaves the server only in the background, so some round meets the host's. */
 static void unordered_writes_to_the_same_bytes_fail_one_wait(void **state)
