@@ -17,6 +17,8 @@ static struct {
     size_t size;
     /* What a queued request could not do, with which the one that ends the image must fail. */
     CUresult failure;
+    /* The bytes are a whole image from the cache. */
+    bool is_kept;
     /* The client has asked for an image that the cache lacks, and sends it next. */
     bool keeps_next;
 } staged;
@@ -65,10 +67,14 @@ void staged_image_drop(void)
     staged.bytes = NULL;
     staged.size = 0;
     staged.failure = CUDA_SUCCESS;
+    staged.is_kept = false;
 }
 
 CUresult staged_image_finish(struct blob piece, struct image *image)
 {
+    /* The load that was to take it has been refused before it ran, and this is another image. */
+    if (staged.is_kept && piece.size)
+        staged_image_drop();
     CUresult result = add(piece);
     *image = (struct image){staged.bytes, staged.size};
     if (!result && staged.keeps_next) {
@@ -117,6 +123,7 @@ CUresult work_remote_stage_kept_image(struct job *job, uint64_t size, struct blo
     if (result)
         staged_image_drop();
     staged.failure = result;
+    staged.is_kept = !result;
     staged.keeps_next = result == CUDA_ERROR_FILE_NOT_FOUND;
     return CUDA_SUCCESS;
 }

@@ -109,3 +109,18 @@ def test_a_hash_that_is_named_and_not_sent_gives_nobody_a_wrong_image():
         client.succeed(STAGE_KEPT_IMAGE, name)
         assert client.call(wire.LOAD_MODULE, without_bytes).result == FILE_NOT_FOUND
         assert client.call(STAGE_KEPT_IMAGE, name[:16] + bytes(4)).result == 1
+
+
+def test_a_kept_image_whose_load_was_refused_does_not_stand_in_for_the_next():
+    def module(handle, content, context=0):
+        return struct.pack("<QQII", context, handle, 0, len(content)) + content
+
+    first = image(1, MIB) + b"\0"
+    name = struct.pack("<QQI", 0, MIB, 32) + hashlib.sha256(first).digest()
+    with Server("--no-tls") as server, connect(server) as client:
+        client.succeed(STAGE_KEPT_IMAGE, name)
+        assert client.call(wire.LOAD_MODULE, module(5000, b"")).result == FILE_NOT_FOUND
+        client.succeed(wire.LOAD_MODULE, module(5001, first))
+        client.succeed(STAGE_KEPT_IMAGE, name)
+        assert client.call(wire.LOAD_MODULE, module(5002, b"", context=77777)).result
+        assert client.call(wire.LOAD_MODULE, module(5003, b"no image\0")).result
