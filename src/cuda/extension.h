@@ -7,9 +7,17 @@
 
 #include "base/macros.h"
 
-#define EXTENSION_VERSION 3
+#define EXTENSION_VERSION 4
 /* The name to give dlsym. */
 #define EXTENSION_SYMBOL "kerf_driver_extension"
+
+/* For processes that cannot open each other's files, and pass a descriptor with each IPC handle. */
+struct ipc_extension {
+    /* A new descriptor of the file behind this process's handles, or -1. */
+    int (*copy_file)(void);
+    /* Changes another process's handle, so that it opens through `file` while that is open. */
+    void (*point_at_file)(void *handle, int file);
+};
 
 /* New members go at the end, with a new version. */
 struct driver_extension {
@@ -21,6 +29,8 @@ struct driver_extension {
     /* Since version 3. The device writes host and managed memory through this process's page
      * tables. */
     bool writes_like_host;
+    /* Since version 4. */
+    const struct ipc_extension *ipc;
 };
 
 extern EXPORT const struct driver_extension kerf_driver_extension;

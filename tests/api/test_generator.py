@@ -51,8 +51,8 @@ def test_every_annotated_call_is_defined():
     assert annotated - defined(REMOTE) == set()
 
 
-def test_only_sharing_and_green_contexts_are_left_to_the_software_device():
-    words = ("Ipc", "Export", "Import", "GreenCtx", "Resource")
+def test_only_green_contexts_are_left_to_the_software_device():
+    words = ("GreenCtx", "Resource")
     assert {s for s in defined(SOFT) - defined(REMOTE) if not any(w in s for w in words)} == set()
 
 

@@ -133,7 +133,7 @@ NEVER_INLINE void objects_end(struct objects *objects, struct object *object)
 {
     if (object->kind == KIND_MEMORY && object->type == MEMORY_GRAPH)
         return;
-    if (object->kind == KIND_ALLOCATION && --object->references)
+    if ((object->kind == KIND_ALLOCATION || memory_is_opened(object)) && --object->references)
         return;
     if (object->kind == KIND_CONTEXT)
         objects_clear_context(objects, object->id);
@@ -154,8 +154,11 @@ struct object *objects_add_memory(struct objects *objects, const struct object *
         return NULL;
     for (struct object *old; (old = objects_overlapping(objects, start, end - start));) {
         bool variable = old->type == MEMORY_GLOBAL || old->type == MEMORY_MANAGED_GLOBAL;
-        if (variable && old->type == model->type && old->start == start && old->size == model->size)
+        if ((variable || memory_is_opened(old)) && old->type == model->type &&
+            old->start == start && old->size == model->size) {
+            old->references += !variable;
             return old;
+        }
         /* Allocations of graphs share addresses, at different times. */
         if (old->type == MEMORY_GRAPH && model->type == MEMORY_GRAPH) {
             start = min_u64(start, old->start);
@@ -227,7 +230,8 @@ struct object objects_memory_model(const struct objects *objects, enum memory_ty
     /* Which stream is capturing is not known here, and to keep a range for too long is harmless. */
     if (type == MEMORY_POOLED && objects->captures)
         type = MEMORY_GRAPH;
-    bool outlives = type == MEMORY_POOLED || type == MEMORY_GRAPH || type == MEMORY_RESERVED;
+    bool outlives = type == MEMORY_POOLED || type == MEMORY_GRAPH || type == MEMORY_RESERVED ||
+                    type == MEMORY_POOL_OPENED;
     return (struct object){.kind = KIND_MEMORY,
                            .type = type,
                            .context = outlives || context == CONTEXT_NONE ? 0 : context,

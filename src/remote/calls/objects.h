@@ -64,6 +64,9 @@ enum memory_type {
     MEMORY_SHADOW,
     /* The same for pageable memory, which only copies may name. */
     MEMORY_PAGEABLE,
+    /* Another client's, by an IPC handle or through a pool. It counts how often it is open. */
+    MEMORY_OPENED,
+    MEMORY_POOL_OPENED,
     /* On the client only. */
     MEMORY_PINNED,
     MEMORY_REGISTERED,
@@ -86,6 +89,8 @@ struct object {
     bool ending;
     /* For a stream: a capture began on it. */
     bool capturing;
+    /* On the client, for an event: another process has it too. */
+    bool is_shared;
     /* On the client: the requests that have named the stream, and how many are known to be done. */
     uint64_t uses, settled_uses;
     /* For a context, and on the client also for a pool and for memory. */
@@ -109,6 +114,11 @@ static inline bool memory_is_mirrored(const struct object *memory)
 {
     return memory->type == MEMORY_MANAGED || memory->type == MEMORY_MANAGED_GLOBAL ||
            memory->type == MEMORY_SHADOW || memory->type == MEMORY_PAGEABLE;
+}
+
+static inline bool memory_is_opened(const struct object *memory)
+{
+    return memory->type == MEMORY_OPENED || memory->type == MEMORY_POOL_OPENED;
 }
 
 struct objects {
@@ -154,7 +164,8 @@ struct object objects_global_model(struct object *owner, uint64_t context, uint6
                                    uint64_t size, bool managed);
 /*
  * Adds KIND_MEMORY like `model`, whose type, start and size count too. It takes the place of what
- * lay there, which the driver must have freed. The same range given again is the same object.
+ * lay there, which the driver must have freed. A variable or opened memory that is given again is
+ * the same object.
  */
 struct object *objects_add_memory(struct objects *objects, const struct object *model);
 struct object *objects_memory_at(const struct objects *objects, uint64_t address);

@@ -139,6 +139,12 @@ struct pointer_value {
     uint64_t value;
 };
 
+/* Names what a worker offers to the other clients of its tenant. */
+struct voucher {
+    int32_t worker;
+    uint64_t secret[2];
+};
+
 /* What NVML shows of a device. */
 struct device_figures {
     char name[96];
@@ -232,5 +238,19 @@ CUresult remote_create_user_object(CUuserObject *object, uint64_t callback, uint
 CUresult remote_best_block_size(CUfunction function, size_t shared, int limit, uint32_t flags,
                                 int *grid, int *block);
 CUresult remote_device_figures(uint32_t ordinal, int *device_count, struct device_figures *figures);
+
+CUresult remote_offer_memory(CUdeviceptr address, struct voucher *voucher);
+CUresult remote_open_memory(const struct voucher *voucher, uint32_t flags, CUdeviceptr *address,
+                            size_t *size);
+CUresult remote_offer_event(CUevent event, struct voucher *voucher);
+CUresult remote_open_event(CUevent *event, const struct voucher *voucher);
+CUresult remote_offer_allocation(CUmemGenericAllocationHandle allocation, struct voucher *voucher);
+CUresult remote_open_allocation(const struct voucher *voucher,
+                                CUmemGenericAllocationHandle *allocation);
+CUresult remote_offer_pool(CUmemoryPool pool, struct voucher *voucher);
+CUresult remote_open_pool(CUmemoryPool *pool, const struct voucher *voucher);
+CUresult remote_offer_pool_memory(CUdeviceptr address, struct voucher *voucher);
+CUresult remote_open_pool_memory(CUmemoryPool pool, const struct voucher *voucher,
+                                 CUdeviceptr *address, size_t *size);
 
 #endif

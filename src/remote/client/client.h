@@ -81,7 +81,8 @@ struct client {
     int device_count;
     /* The threads that have made a request and still live. */
     atomic_uint threads;
-    /* Some context or memory has asked that blocking copies and memsets wait, so they all do. */
+    /* Blocking copies and memsets all wait, since memory is shared or something has asked for it.
+     */
     atomic_bool syncs_memops;
 
     /* Guards the rest. The connection's callbacks never take it, and no answer is awaited under it.

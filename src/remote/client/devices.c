@@ -56,10 +56,7 @@ CUresult devices_fetch_attributes(CUdevice device)
         CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
         CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED,
         CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
-        CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED,
         CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED,
-        CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES,
-        CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED,
         CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED,
         CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED,
         CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED,
@@ -94,13 +91,15 @@ CUresult devices_fetch_attributes(CUdevice device)
     struct device_attributes *_Atomic *kept = &client.devices[device].attributes;
     if (*kept)
         return CUDA_SUCCESS;
-    struct device_attributes *fetched = malloc(sizeof *fetched), *none = NULL;
+    struct device_attributes *fetched = calloc(1, sizeof *fetched), *none = NULL;
     if (!fetched)
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = send_remote_device_attributes(NULL, device, CU_DEVICE_ATTRIBUTE_MAX,
                                                     fetched->values, fetched->results);
     for (size_t i = 0; i < ARRAY_SIZE(lost); i++)
         fetched->values[lost[i]] = 0;
+    fetched->values[CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES] &=
+        CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
     if (result || !atomic_compare_exchange_strong(kept, &none, fetched))
         free(fetched);
     return result;

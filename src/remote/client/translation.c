@@ -50,6 +50,8 @@ static uint64_t check(struct call *call, enum object_kind kind, uint64_t id, uns
         return 0;
     }
     object->uses++;
+    /* The program may tell the other process of a record or a wait as soon as it has returned. */
+    call->queued &= !object->is_shared;
     if (kind == KIND_FUNCTION)
         call->named_function = object;
     else if (kind == KIND_POOL)

@@ -3,6 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "remote/server/visits.h"
+
+/* From one worker at a time. It is more than the threads that can each have sent a visit. */
+#define MESSAGES_MAX 320
 #define ABSENT "absent (stopped, asleep or cut off)"
 
 struct absentees {
@@ -75,8 +79,7 @@ void absence_publish(struct workers *workers)
     list_for_each (worker, &workers->list, struct worker, link) {
         /* A worker's first byte says that it has started. Later ones say to look at its presence.
          */
-        char news;
-        for (int i = 0; i < 64 && recv(worker->control, &news, 1, MSG_DONTWAIT) > 0; i++)
+        for (int i = 0; i < MESSAGES_MAX && visits_take_message(workers, worker); i++)
             worker->review.has_started = true;
         any |= is_absent(worker);
     }

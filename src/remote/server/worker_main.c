@@ -22,6 +22,11 @@ static void obey(struct host *host, const struct service_order *order, int fd)
     } else if (order->kind == ORDER_END) {
         host->is_dismissed = true;
         service_announce_end(host->service, order->cause);
+    } else if (fd >= 0 && order->kind == ORDER_VISIT) {
+        if (worker_handlers.visitor)
+            worker_handlers.visitor(fd);
+        else
+            close(fd);
     } else if (fd >= 0) {
         service_attach(host->service, fd, &order->connection);
     }

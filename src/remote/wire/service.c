@@ -206,6 +206,11 @@ int service_shared_file(struct service *service)
     return file;
 }
 
+bool service_visit(struct service *service, int32_t host, int socket)
+{
+    return socket_send_fd(service->host.control, &host, sizeof host, socket) > 0;
+}
+
 bool service_is_plain(const struct service *service)
 {
     return service->plain;

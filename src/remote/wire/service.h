@@ -40,6 +40,8 @@ struct service_handlers {
      * some, and on its thread. It never gets the same words twice in a row. May be NULL.
      */
     void (*name_absentees)(const char *words);
+    /* Takes a socket from service_visit, on any thread. It must not block. May be NULL. */
+    void (*visitor)(int socket);
 };
 
 /* What kerf-worker runs. src/remote/worker/ defines it. */
@@ -85,6 +87,12 @@ bool service_notify(struct service *service, uint32_t kind, const void *data, si
 
 /* A new descriptor of the file that both ends map, or -1 where they share none. */
 int service_shared_file(struct service *service);
+
+/*
+ * Has the server give a copy of `socket` to the worker whose process is `host`, if that serves the
+ * same tenant. False where the server could not be asked.
+ */
+bool service_visit(struct service *service, int32_t host, int socket);
 
 /* Whether the client skipped the handshake. */
 bool service_is_plain(const struct service *service);

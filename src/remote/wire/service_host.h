@@ -27,6 +27,8 @@ struct service_order {
         ORDER_ATTACH,
         ORDER_DRAIN,
         ORDER_END,
+        /* With the socket that another worker has given to service_visit. */
+        ORDER_VISIT,
     } kind;
     struct service_connection connection;
     uint32_t drain_ms;

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/diag.h"
-#include "cuda/extension.h"
 #include "remote/worker/places.h"
 #include "share/hook/layer.h"
 
@@ -35,6 +34,8 @@ static CUresult load(void)
     const struct driver_extension *extension =
         hook ? hook->driver_symbol(EXTENSION_SYMBOL) : dlsym(library, EXTENSION_SYMBOL);
     driver.writes_like_host = extension && extension->version >= 3 && extension->writes_like_host;
+    driver.ipc = extension && extension->version >= 4 ? extension->ipc : NULL;
+    driver.charge = hook ? hook->charge : NULL;
     return CUDA_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 
 #include <remote/calls/serve.h>
 
+#include "cuda/extension.h"
 #include "cuda/open.h"
 
 #define DRIVER_OWN_CALLS(X)                                                                        \
@@ -18,6 +19,10 @@ struct driver {
     } own;
     /* Write tracking sees what the device writes. It cannot see a GPU's DMA. */
     bool writes_like_host;
+    /* NULL where the driver's IPC handles work by themselves. */
+    const struct ipc_extension *ipc;
+    /* The hook's, or NULL without one. */
+    void (*charge)(int device, int64_t bytes);
 };
 
 /* Never changes after driver_start, so any thread may read it. */

@@ -170,7 +170,10 @@ void job_free(struct job *job, CUdeviceptr *address)
     if (job->codec.result || !*address)
         return;
     struct object *memory = objects_memory_at(&worker.objects, *address);
-    bool allocated = memory && !memory->parent && !job_is_retired(memory);
+    /* What an IPC handle has opened is closed, and all else is freed. */
+    bool closes = job->request->function == ID_cuIpcCloseMemHandle;
+    bool allocated = memory && !memory->parent && !job_is_retired(memory) &&
+                     closes == (memory->type == MEMORY_OPENED);
     if (allocated && (memory->start == *address || memory->type == MEMORY_GRAPH))
         job->ending = memory->id;
     else

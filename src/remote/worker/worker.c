@@ -4,8 +4,10 @@
 #include "base/diag.h"
 #include "remote/worker/basic.h"
 #include "remote/worker/footprint.h"
+#include "remote/worker/offers.h"
 #include "remote/worker/output.h"
 #include "remote/worker/shadows.h"
+#include "remote/worker/sharing.h"
 #include "remote/worker/staging.h"
 #include "remote/worker/tickets.h"
 
@@ -15,6 +17,7 @@ static void finalize(struct object *object)
         shadows_finalize(object);
     if (object->kind == KIND_CONTEXT)
         staging_forget_pinning();
+    sharing_finalize(object);
     free(object->data);
 }
 
@@ -71,5 +74,8 @@ static void name_absentees(const char *words)
     output_flush();
 }
 
-const struct service_handlers worker_handlers = {
-    .start = start, .execute = execute, .notice = notice, .name_absentees = name_absentees};
+const struct service_handlers worker_handlers = {.start = start,
+                                                 .execute = execute,
+                                                 .notice = notice,
+                                                 .name_absentees = name_absentees,
+                                                 .visitor = offers_receive};

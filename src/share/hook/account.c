@@ -27,6 +27,19 @@ bool account_make_room(struct device *device, uint64_t bytes)
     return reclaim(device) && tenant_reserve(device->budget, bytes);
 }
 
+void account_charge_unseen(int ordinal, int64_t bytes)
+{
+    struct device *device;
+    if (device_get(ordinal, &device))
+        return;
+    if (bytes < 0) {
+        tenant_release(device->budget, (uint64_t)-bytes);
+    } else {
+        tenant_charge(device->budget, (uint64_t)bytes);
+        tenant_note_peak(device->budget);
+    }
+}
+
 static bool charge(struct record *record)
 {
     return LIKELY(record_charge(record)) || (reclaim(record->device) && record_charge(record));

@@ -21,6 +21,9 @@
 /* Reserves, after reclaiming what it can if need be. Once the memory is there, note the peak. */
 bool account_make_room(struct device *device, uint64_t bytes);
 
+/* See `charge` in layer.h. */
+void account_charge_unseen(int ordinal, int64_t bytes);
+
 /* Counts and logs a refusal, and returns the code for it. */
 CUresult account_refuse(const struct wrapped *entry, enum call_kind kind, struct device *device,
                         uint64_t bytes);

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/diag.h"
+#include "share/hook/account.h"
 #include "share/hook/layer.h"
 #include "share/hook/loader.h"
 #include "share/hook/wrap.h"
@@ -111,7 +112,8 @@ static const char *runtime_call_name(void)
     return hook_thread.runtime_call ? hook_thread.runtime_call->name : NULL;
 }
 
-const struct hook_services kerf_hook_services = {driver_symbol, runtime_call_name};
+const struct hook_services kerf_hook_services = {driver_symbol, runtime_call_name,
+                                                 account_charge_unseen};
 
 static void attach_layer(void)
 {

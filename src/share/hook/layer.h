@@ -36,6 +36,8 @@ struct hook_services {
     void *(*driver_symbol)(const char *symbol);
     /* The runtime's allocating, freeing or launching call that this thread is in, or NULL. */
     const char *(*runtime_call)(void);
+    /* Counts memory that the hook has not seen, even past the quota. Negative bytes end that. */
+    void (*charge)(int device, int64_t bytes);
 };
 
 /* For the server's worker, which is no layer, but has work of its own for the device. */

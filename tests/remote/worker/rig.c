@@ -19,6 +19,11 @@ int service_shared_file(struct service *service)
     return -1;
 }
 
+bool service_visit(struct service *service, int32_t host, int socket)
+{
+    return false;
+}
+
 bool service_is_plain(const struct service *service)
 {
     return false;

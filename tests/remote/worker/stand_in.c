@@ -178,6 +178,7 @@ static void install(void)
         for (const size_t *slot = behaviours[i].slots; *slot; slot++)
             *(void **)((char *)&driver + *slot) = behaviours[i].function;
     }
+    driver.ipc = NULL;
     /* Opening would reserve the address space that a request names. */
     worker.opened = true;
 }

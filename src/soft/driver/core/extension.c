@@ -2,6 +2,7 @@
 
 #include "cuda/extension.h"
 #include "soft/driver/memory/allocation.h"
+#include "soft/driver/memory/ipc_table.h"
 #include "soft/engine/exec.h"
 
 const struct observer *kernel_observer;
@@ -49,4 +50,5 @@ const struct driver_extension kerf_driver_extension = {
     .version = EXTENSION_VERSION,
     .check = &(const struct check_extension){.observe = observe, .find = find},
     .writes_like_host = true,
+    .ipc = &(const struct ipc_extension){ipc_copy_file, ipc_point_at_file},
 };

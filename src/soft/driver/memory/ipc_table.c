@@ -13,6 +13,8 @@
 
 /* The last character is the version of handles and records. */
 #define HANDLE_MAGIC "kerfipc1"
+/* In place of a process: the descriptor is one of the process that opens the handle. */
+#define PID_OPENER (-1)
 #define RECORD_COUNT (ARENA_TABLE_SIZE / sizeof(struct ipc_record))
 
 struct handle {
@@ -66,6 +68,20 @@ void ipc_write_handle(const struct ipc_record *record, void *bytes)
     memcpy(bytes, &handle, sizeof handle);
 }
 
+int ipc_copy_file(void)
+{
+    return fcntl(arena_file(), F_DUPFD_CLOEXEC, 0);
+}
+
+void ipc_point_at_file(void *bytes, int file)
+{
+    struct handle handle;
+    memcpy(&handle, bytes, sizeof handle);
+    handle.pid = PID_OPENER;
+    handle.fd = file;
+    memcpy(bytes, &handle, sizeof handle);
+}
+
 static bool is_arena_file(const char *path)
 {
     static const char expected[] = "/memfd:" ARENA_FILE_NAME " (deleted)";
@@ -83,7 +99,8 @@ static CUresult open_record(const struct handle *handle, enum ipc_kind kind,
     /* As with CUDA, a process cannot open what it has offered itself. */
     REQUIRE_OR(handle->pid != getpid(), CUDA_ERROR_INVALID_CONTEXT);
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", handle->pid, handle->fd);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d",
+             handle->pid == PID_OPENER ? getpid() : handle->pid, handle->fd);
     errno = 0;
     *fd = is_arena_file(path) ? open(path, O_RDWR | O_CLOEXEC | O_NOCTTY) : -1;
     if (*fd < 0 && errno == EACCES)

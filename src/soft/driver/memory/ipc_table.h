@@ -39,4 +39,8 @@ CUresult ipc_open(const void *handle, enum ipc_kind kind, struct ipc_record *rec
 CUresult ipc_map_record(const void *handle, struct ipc_record **record);
 void ipc_unmap_record(struct ipc_record *record);
 
+/* See struct ipc_extension. */
+int ipc_copy_file(void);
+void ipc_point_at_file(void *handle, int file);
+
 #endif

@@ -1,7 +1,7 @@
 #include "soft/driver/queue/shared_event.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -78,12 +78,20 @@ static CUresult run_pass(struct work *work, struct context *context, void *ticke
     return CUDA_SUCCESS;
 }
 
+/* Not by a signal, which a server's worker may not send. */
+static bool has_ended(pid_t process)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", process);
+    return process && access(path, F_OK) != 0 && errno == ENOENT;
+}
+
 /* A record that a process made before it died will never be passed, and holds nobody up. */
 static void wait_for_count(struct ipc_record *record, uint32_t count, const struct context *context)
 {
     driver_unlock();
     for (uint32_t seen; !reached(seen = record->passed, count) && !context->aborted;) {
-        if (kill(record->recorder, 0) != 0 && errno == ESRCH)
+        if (has_ended(record->recorder))
             break;
         futex_wait(&record->passed, seen, clock_now_ns() + PATIENCE_NS);
     }

@@ -1,0 +1,231 @@
+#include "remote/worker/sharing.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "remote/worker/leases.h"
+
+#define BY_DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+
+/* The `data` of memory that has been opened. */
+struct opening {
+    struct list link;
+    const struct object *memory;
+    struct voucher voucher;
+    struct lease *lease;
+};
+
+static struct list openings = LIST_EMPTY_INIT(openings);
+
+void sharing_finalize(struct object *object)
+{
+    offers_withdraw(object);
+    struct opening *opening = memory_is_opened(object) ? object->data : NULL;
+    if (opening) {
+        list_remove(&opening->link);
+        lease_end(opening->lease);
+    }
+}
+
+/* For goods that have one of the driver's handles. */
+static CUresult offer_handle(const struct object *object, struct goods *goods,
+                             struct voucher *voucher)
+{
+    if (driver.ipc && (goods->descriptors[GOODS_FILE] = driver.ipc->copy_file()) < 0)
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    return offers_make(object, goods, voucher);
+}
+
+static bool fetch_handle(struct job *job, const struct voucher *voucher, enum offer_kind kind,
+                         struct goods *goods)
+{
+    if (!offers_fetch(job, voucher, kind, goods))
+        return false;
+    if (driver.ipc)
+        driver.ipc->point_at_file(&goods->handle, goods->descriptors[GOODS_FILE]);
+    return true;
+}
+
+static CUresult offer_range(const struct object *memory, struct goods *goods,
+                            struct voucher *voucher)
+{
+    goods->size = memory->size;
+    CUresult result = driver.cuPointerGetAttribute(
+        &goods->device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, memory->start);
+    return result ? result : offer_handle(memory, goods, voucher);
+}
+
+/* Gives the client memory that the driver has opened. False where it must be closed again. */
+static bool keep(struct job *job, enum memory_type type, CUdeviceptr address,
+                 const struct goods *goods, const struct voucher *voucher)
+{
+    struct opening *opening = malloc(sizeof *opening);
+    struct lease *lease = opening ? lease_begin(goods) : NULL;
+    struct object model =
+        objects_memory_model(&worker.objects, type, job->context, address, goods->size);
+    struct object *memory = lease ? objects_add_memory(&worker.objects, &model) : NULL;
+    /* The answer counts this opening. */
+    if (memory)
+        memory->references--;
+    if (memory && !memory->data) {
+        *opening = (struct opening){.memory = memory, .voucher = *voucher, .lease = lease};
+        list_append(&openings, &opening->link);
+        memory->data = opening;
+        return true;
+    }
+    if (lease)
+        lease_end(lease);
+    free(opening);
+    return memory;
+}
+
+CUresult work_remote_offer_memory(struct job *job, CUdeviceptr address, struct voucher *voucher)
+{
+    const struct object *memory = job_named(job, KIND_MEMORY);
+    if (memory->type != MEMORY_DEVICE)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct goods goods = goods_of(OFFER_MEMORY);
+    CUresult result = driver.cuIpcGetMemHandle(&goods.handle.memory, memory->start);
+    return result ? result : offer_range(memory, &goods, voucher);
+}
+
+static const struct object *find_opened(const struct job *job, const struct voucher *voucher)
+{
+    uint64_t context = job->context;
+    list_for_each (opening, &openings, struct opening, link) {
+        if (opening->memory->context == context && !job_is_retired(opening->memory) &&
+            memcmp(opening->voucher.secret, voucher->secret, sizeof voucher->secret) == 0)
+            return opening->memory;
+    }
+    return NULL;
+}
+
+/* The driver opens it once for each context, and the table counts the rest. */
+CUresult work_remote_open_memory(struct job *job, const struct voucher *voucher, uint32_t flags,
+                                 CUdeviceptr *address, size_t *size)
+{
+    struct goods goods;
+    if (flags > CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (voucher->worker == getpid())
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (!fetch_handle(job, voucher, OFFER_MEMORY, &goods))
+        return CUDA_ERROR_INVALID_HANDLE;
+    const struct object *opened = find_opened(job, voucher);
+    CUresult result = CUDA_SUCCESS;
+    *size = goods.size;
+    if (opened) {
+        *address = opened->start;
+    } else if (!(result = driver.cuIpcOpenMemHandle_v2(address, goods.handle.memory, flags)) &&
+               !keep(job, MEMORY_OPENED, *address, &goods, voucher)) {
+        driver.cuIpcCloseMemHandle(*address);
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    goods_close(&goods);
+    return result;
+}
+
+CUresult work_cuIpcCloseMemHandle(struct job *job, CUdeviceptr dptr)
+{
+    const struct object *memory = objects_get(&worker.objects, job->ending);
+    if (!memory)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (memory->references > 1)
+        return CUDA_SUCCESS;
+    job_pause(job);
+    CUresult result = driver.cuIpcCloseMemHandle(dptr);
+    job_resume(job);
+    return result;
+}
+
+CUresult work_remote_offer_event(struct job *job, CUevent event, struct voucher *voucher)
+{
+    struct goods goods = goods_of(OFFER_EVENT);
+    CUresult result = driver.cuIpcGetEventHandle(&goods.handle.event, event);
+    return result ? result : offer_handle(job_named(job, KIND_EVENT), &goods, voucher);
+}
+
+CUresult work_remote_open_event(struct job *job, CUevent *event, const struct voucher *voucher)
+{
+    struct goods goods;
+    if (voucher->worker == getpid())
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (!fetch_handle(job, voucher, OFFER_EVENT, &goods))
+        return CUDA_ERROR_INVALID_HANDLE;
+    CUresult result = driver.cuIpcOpenEventHandle(event, goods.handle.event);
+    goods_close(&goods);
+    return result;
+}
+
+CUresult work_remote_offer_allocation(struct job *job, CUmemGenericAllocationHandle allocation,
+                                      struct voucher *voucher)
+{
+    struct goods goods = goods_of(OFFER_ALLOCATION);
+    CUresult result = driver.cuMemExportToShareableHandle(&goods.descriptors[GOODS_FILE],
+                                                          allocation, BY_DESCRIPTOR, 0);
+    return result ? result : offers_make(job_named(job, KIND_ALLOCATION), &goods, voucher);
+}
+
+/* It needs no lease, since the hook follows such a descriptor by itself. */
+CUresult work_remote_open_allocation(struct job *job, const struct voucher *voucher,
+                                     CUmemGenericAllocationHandle *allocation)
+{
+    struct goods goods;
+    if (!offers_fetch(job, voucher, OFFER_ALLOCATION, &goods))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = driver.cuMemImportFromShareableHandle(
+        allocation, (void *)(intptr_t)goods.descriptors[GOODS_FILE], BY_DESCRIPTOR);
+    goods_close(&goods);
+    return result;
+}
+
+CUresult work_remote_offer_pool(struct job *job, CUmemoryPool pool, struct voucher *voucher)
+{
+    struct goods goods = goods_of(OFFER_POOL);
+    CUresult result = driver.cuMemPoolExportToShareableHandle(&goods.descriptors[GOODS_FILE], pool,
+                                                              BY_DESCRIPTOR, 0);
+    return result ? result : offers_make(job_named(job, KIND_POOL), &goods, voucher);
+}
+
+CUresult work_remote_open_pool(struct job *job, CUmemoryPool *pool, const struct voucher *voucher)
+{
+    struct goods goods;
+    if (!offers_fetch(job, voucher, OFFER_POOL, &goods))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = driver.cuMemPoolImportFromShareableHandle(
+        pool, (void *)(intptr_t)goods.descriptors[GOODS_FILE], BY_DESCRIPTOR, 0);
+    goods_close(&goods);
+    return result;
+}
+
+CUresult work_remote_offer_pool_memory(struct job *job, CUdeviceptr address,
+                                       struct voucher *voucher)
+{
+    const struct object *memory = job_named(job, KIND_MEMORY);
+    if (memory->start != address)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (memory->type == MEMORY_POOL_OPENED) {
+        *voucher = ((const struct opening *)memory->data)->voucher;
+        return CUDA_SUCCESS;
+    }
+    struct goods goods = goods_of(OFFER_POOL_MEMORY);
+    CUresult result = driver.cuMemPoolExportPointer(&goods.handle.pool_memory, address);
+    return result ? result : offer_range(memory, &goods, voucher);
+}
+
+CUresult work_remote_open_pool_memory(struct job *job, CUmemoryPool pool,
+                                      const struct voucher *voucher, CUdeviceptr *address,
+                                      size_t *size)
+{
+    struct goods goods;
+    if (!fetch_handle(job, voucher, OFFER_POOL_MEMORY, &goods))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = driver.cuMemPoolImportPointer(address, pool, &goods.handle.pool_memory);
+    if (!result && !keep(job, MEMORY_POOL_OPENED, *address, &goods, voucher)) {
+        driver.cuMemFree_v2(*address);
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    *size = goods.size;
+    goods_close(&goods);
+    return result;
+}

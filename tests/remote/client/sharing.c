@@ -1,0 +1,276 @@
+/*
+ * Two clients of one server, which talk over the socket PEER. The groups go in pairs: lender and
+ * borrower; leaver and heir, whose tenant has 64 MiB; keeper and stranger, of two tenants.
+ */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "remote/client/scenario.h"
+#include "remote/wire/transport/transport.h"
+
+#define BY_DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+#define LARGE (40 * MIB)
+#define PIECE (2 * MIB)
+
+struct handles {
+    CUipcMemHandle memory;
+    CUipcEventHandle event;
+    CUmemPoolPtrExportData pooled;
+};
+
+static int peer(void)
+{
+    const char *text = getenv("PEER");
+    return text ? (int)strtol(text, NULL, 10) : -1;
+}
+
+static void meet(void)
+{
+    char token = 0;
+    assert_int_equal(write(peer(), &token, 1), 1);
+    assert_int_equal(read(peer(), &token, 1), 1);
+}
+
+static void give(const void *bytes, size_t size, int fd)
+{
+    assert_int_equal(socket_send_fd(peer(), bytes, size, fd), size);
+}
+
+static void *take(void *bytes, size_t size)
+{
+    int fd;
+    poll(&(struct pollfd){peer(), POLLIN, 0}, 1, -1);
+    assert_int_equal(socket_receive_fd(peer(), bytes, size, &fd), size);
+    return (void *)(intptr_t)fd;
+}
+
+static CUdeviceptr map_anywhere(CUmemGenericAllocationHandle allocation)
+{
+    CUdeviceptr address;
+    CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    OK(cuMemAddressReserve(&address, PIECE, 0, 0, 0));
+    OK(cuMemMap(address, PIECE, 0, allocation, 0));
+    OK(cuMemSetAccess(address, PIECE, &access, 1));
+    return address;
+}
+
+struct lent {
+    CUdeviceptr plain, mapped, pooled;
+    CUevent event;
+};
+
+/* Each kind of memory starts with a 5. */
+static struct lent lend(void)
+{
+    CUmemLocation device = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+    CUmemAllocationProp physical = {CU_MEM_ALLOCATION_TYPE_PINNED, BY_DESCRIPTOR,
+                                    .location = device};
+    CUmemPoolProps pooled = {CU_MEM_ALLOCATION_TYPE_PINNED, BY_DESCRIPTOR, .location = device};
+    struct lent lent = {.plain = device_numbers(PIECE / 4, 5)};
+    struct handles handles, again;
+    CUmemGenericAllocationHandle allocation;
+    CUmemoryPool pool;
+    int files[2];
+    OK(cuEventCreate(&lent.event, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING));
+    OK(cuIpcGetEventHandle(&handles.event, lent.event));
+    OK(cuIpcGetMemHandle(&handles.memory, lent.plain));
+    OK(cuIpcGetMemHandle(&again.memory, lent.plain + 64));
+    assert_memory_equal(&handles.memory, &again.memory, sizeof again.memory);
+    FAILS(cuIpcOpenMemHandle(&lent.mapped, handles.memory, 0), INVALID_CONTEXT);
+    FAILS(cuIpcCloseMemHandle(lent.plain), INVALID_VALUE);
+
+    OK(cuMemCreate(&allocation, PIECE, &physical, 0));
+    OK(cuMemsetD32(lent.mapped = map_anywhere(allocation), 5, 1));
+    OK(cuMemExportToShareableHandle(&files[0], allocation, BY_DESCRIPTOR, 0));
+    OK(cuMemPoolCreate(&pool, &pooled));
+    OK(cuMemPoolExportToShareableHandle(&files[1], pool, BY_DESCRIPTOR, 0));
+    OK(cuMemAllocFromPoolAsync(&lent.pooled, 4, pool, NULL));
+    OK(cuMemsetD32(lent.pooled, 5, 1));
+    OK(cuMemPoolExportPointer(&handles.pooled, lent.pooled));
+    FAILS(cuIpcGetMemHandle(&again.memory, lent.pooled), INVALID_VALUE);
+    OK(cuCtxSynchronize());
+    for (int i = 0; i < 2; i++) {
+        give(&handles, sizeof handles, files[i]);
+        close(files[i]);
+    }
+    return lent;
+}
+
+static void what_is_lent_shows_the_other_clients_writes(void **state)
+{
+    struct lent lent = lend();
+    sem_t gate;
+    close_gate(NULL, &gate);
+    OK(launch_add(lent.plain, 1, 10, NULL));
+    OK(cuEventRecord(lent.event, NULL));
+    meet();
+    meet();
+    sem_post(&gate);
+    meet();
+    assert_int_equal(first_number(lent.plain), 16);
+    assert_int_equal(first_number(lent.mapped), 7);
+    assert_int_equal(first_number(lent.pooled), 8);
+    OK(cuMemFree(lent.plain));
+    meet();
+    meet();
+}
+
+static void refuse_damaged(const struct handles *handles)
+{
+    CUdeviceptr address;
+    CUipcMemHandle other;
+    for (size_t byte = 0; byte < sizeof other; byte++) {
+        other = handles->memory;
+        other.reserved[byte] ^= 0x40;
+        assert_int_not_equal(cuIpcOpenMemHandle(&address, other, 0), CUDA_SUCCESS);
+    }
+    memcpy(&other, &handles->event, sizeof other);
+    FAILS(cuIpcOpenMemHandle(&address, other, 0), INVALID_HANDLE);
+}
+
+static void what_is_borrowed_is_the_same_memory_and_event(void **state)
+{
+    struct handles handles;
+    void *allocation_file = take(&handles, sizeof handles);
+    void *pool_file = take(&handles, sizeof handles);
+    CUdeviceptr plain, again, pooled;
+    CUevent event;
+    size_t size;
+    meet();
+    refuse_damaged(&handles);
+    OK(cuIpcOpenMemHandle(&plain, handles.memory, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    OK(cuIpcOpenMemHandle(&again, handles.memory, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    OK(cuMemGetAddressRange(NULL, &size, plain));
+    assert_true(again == plain && size == PIECE);
+    FAILS(cuMemFree(plain), INVALID_VALUE);
+    OK(cuIpcCloseMemHandle(again));
+    FAILS(cuMemsetD8(plain + PIECE - 1, 0, 2), INVALID_VALUE);
+
+    OK(cuIpcOpenEventHandle(&event, handles.event));
+    FAILS(cuEventQuery(event), NOT_READY);
+    meet();
+    OK(cuStreamWaitEvent(NULL, event, 0));
+    OK(launch_add(plain, 1, 1, NULL));
+    assert_int_equal(first_number(plain), 16);
+    OK(cuIpcCloseMemHandle(plain));
+    FAILS(cuMemsetD8(plain, 0, 1), INVALID_VALUE);
+
+    CUmemGenericAllocationHandle allocation;
+    CUmemoryPool pool;
+    FAILS(cuMemImportFromShareableHandle(&allocation, pool_file, BY_DESCRIPTOR), INVALID_VALUE);
+    OK(cuMemImportFromShareableHandle(&allocation, allocation_file, BY_DESCRIPTOR));
+    OK(launch_add(map_anywhere(allocation), 1, 2, NULL));
+    OK(cuMemPoolImportFromShareableHandle(&pool, pool_file, BY_DESCRIPTOR, 0));
+    OK(cuMemPoolImportPointer(&pooled, pool, &handles.pooled));
+    OK(launch_add(pooled, 1, 3, NULL));
+    OK(cuMemFreeAsync(pooled, NULL));
+    OK(cuCtxSynchronize());
+    meet();
+    meet();
+    FAILS(cuIpcOpenMemHandle(&plain, handles.memory, 0), INVALID_HANDLE);
+    meet();
+}
+
+static CUdeviceptr lend_large(void)
+{
+    CUdeviceptr large = device_numbers(LARGE / 4, 5);
+    CUipcMemHandle handle;
+    OK(cuIpcGetMemHandle(&handle, large));
+    give(&handle, sizeof handle, -1);
+    meet();
+    return large;
+}
+
+static void one_is_freed_and_one_left_behind_while_they_are_open(void **state)
+{
+    OK(cuMemFree(lend_large()));
+    meet();
+    meet();
+    lend_large();
+    CUevent event;
+    CUipcEventHandle handle;
+    sem_t gate;
+    OK(cuEventCreate(&event, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING));
+    OK(cuIpcGetEventHandle(&handle, event));
+    close_gate(NULL, &gate);
+    OK(cuEventRecord(event, NULL));
+    give(&handle, sizeof handle, -1);
+    meet();
+    _exit(0);
+}
+
+static CUdeviceptr borrow_large(void)
+{
+    CUdeviceptr large;
+    CUipcMemHandle handle;
+    take(&handle, sizeof handle);
+    OK(cuIpcOpenMemHandle(&large, handle, 0));
+    meet();
+    return large;
+}
+
+static void await_use(size_t least, size_t most)
+{
+    for (size_t available, total;; usleep(1000)) {
+        OK(cuMemGetInfo(&available, &total));
+        if (total - available >= least && total - available <= most)
+            return;
+    }
+}
+
+static void pay_until_closed(CUdeviceptr large)
+{
+    await_use(LARGE, LARGE + 4 * PIECE);
+    FAILS(cuMemAlloc(&(CUdeviceptr){0}, LARGE), OUT_OF_MEMORY);
+    OK(cuIpcCloseMemHandle(large));
+    await_use(0, 4 * PIECE);
+}
+
+static void memory_that_outlives_its_owner_stays_under_the_quota(void **state)
+{
+    CUdeviceptr large = borrow_large();
+    meet();
+    pay_until_closed(large);
+    meet();
+    large = borrow_large();
+    CUevent event;
+    CUipcEventHandle handle;
+    take(&handle, sizeof handle);
+    OK(cuIpcOpenEventHandle(&event, handle));
+    meet();
+    /* Only the end of the other worker ends this wait. */
+    OK(cuEventSynchronize(event));
+    assert_int_equal(first_number(large), 5);
+    pay_until_closed(large);
+}
+
+static void everything_is_offered_and_kept(void **state)
+{
+    lend();
+    meet();
+}
+
+static void no_handle_of_another_tenant_opens(void **state)
+{
+    struct handles handles;
+    void *allocation_file = take(&handles, sizeof handles);
+    void *pool_file = take(&handles, sizeof handles);
+    CUmemGenericAllocationHandle allocation;
+    CUmemoryPool pool;
+    CUdeviceptr address;
+    FAILS(cuIpcOpenMemHandle(&address, handles.memory, 0), INVALID_HANDLE);
+    FAILS(cuIpcOpenEventHandle(&(CUevent){0}, handles.event), INVALID_HANDLE);
+    FAILS(cuMemImportFromShareableHandle(&allocation, allocation_file, BY_DESCRIPTOR),
+          INVALID_VALUE);
+    FAILS(cuMemPoolImportFromShareableHandle(&pool, pool_file, BY_DESCRIPTOR, 0), INVALID_VALUE);
+    OK(cuDeviceGetDefaultMemPool(&pool, 0));
+    FAILS(cuMemPoolImportPointer(&address, pool, &handles.pooled), INVALID_VALUE);
+    meet();
+}
+
+SCENARIO_GROUP(lender, SCENARIO(what_is_lent_shows_the_other_clients_writes));
+SCENARIO_GROUP(borrower, SCENARIO(what_is_borrowed_is_the_same_memory_and_event));
+SCENARIO_GROUP(leaver, SCENARIO(one_is_freed_and_one_left_behind_while_they_are_open));
+SCENARIO_GROUP(heir, SCENARIO(memory_that_outlives_its_owner_stays_under_the_quota));
+SCENARIO_GROUP(keeper, SCENARIO(everything_is_offered_and_kept));
+SCENARIO_GROUP(stranger, SCENARIO(no_handle_of_another_tenant_opens));

@@ -1,0 +1,53 @@
+"""Handles that pass between two clients of a server."""
+
+import socket
+import subprocess
+
+import pytest
+
+from harness import BUILD, environment
+from serving import Server
+
+SCENARIOS = BUILD / "testbin/client_scenarios"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Server() as running:
+        yield running
+
+
+def converse(address, **keys):
+    """Runs two groups of scenarios, each with its key and one end of a socket."""
+    clients = []
+    ends = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    for (group, key), end in zip(keys.items(), ends, strict=True):
+        env = {"KERF_DEVICE": address, "PEER": end.fileno(), "CMOCKA_TEST_ABORT": 1}
+        env |= {"KERF_KEY": key} if key else {}
+        with end:
+            clients.append(
+                subprocess.Popen([SCENARIOS, group], env=environment(env), pass_fds=[end.fileno()])
+            )
+    try:
+        assert [client.wait(240) for client in clients] == [0, 0]
+    finally:
+        for client in clients:
+            client.kill()
+
+
+def test_clients_of_one_tenant_share_memory_events_and_pools(server):
+    key = server.keygen("bob", "--memory", "1G")
+    converse(server.tcp, lender=key, borrower=key)
+
+
+def test_clients_of_the_unix_socket_share_them_too(server):
+    converse(server.unix, lender=None, borrower=None)
+
+
+def test_another_tenants_handles_are_refused(server):
+    converse(server.tcp, keeper=server.key, stranger=server.keygen("carol"))
+
+
+def test_the_quota_holds_for_memory_whose_owner_has_let_go(server):
+    key = server.keygen("dave", "--memory", "64M", "--count-overhead=off")
+    converse(server.tcp, leaver=key, heir=key)
