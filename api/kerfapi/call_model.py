@@ -31,6 +31,8 @@ HANDLES = {
     "CUgraphExec": "EXEC",
     "CUgraphConditionalHandle": "CONDITION",
     "CUuserObject": "USER_OBJECT",
+    "CUgreenCtx": "GREEN",
+    "CUdevResourceDesc": "PARTITION",
     "Mirror": "MIRROR",
 }
 MODES = ("ask", "cached", "queue", "local")

@@ -51,9 +51,8 @@ def test_every_annotated_call_is_defined():
     assert annotated - defined(REMOTE) == set()
 
 
-def test_only_green_contexts_are_left_to_the_software_device():
-    words = ("GreenCtx", "Resource")
-    assert {s for s in defined(SOFT) - defined(REMOTE) if not any(w in s for w in words)} == set()
+def test_a_server_offers_every_call_of_the_software_device():
+    assert defined(SOFT) - defined(REMOTE) == set()
 
 
 @pytest.mark.parametrize("folder", [SOFT, REMOTE], ids=["soft", "remote"])

@@ -269,3 +269,10 @@ size_t layout_pointer_attribute_size(CUpointer_attribute attribute)
     };
     return (unsigned)attribute < ARRAY_SIZE(sizes) ? sizes[attribute] : 0;
 }
+
+void layout_resource(struct codec *codec, CUdevResource *resource, void *handle)
+{
+    CODEC_VALUE(codec, resource->type);
+    codec_handle(codec, KIND_RESOURCE, handle, HANDLE_OPT);
+    CODEC_VALUE(codec, resource->sm);
+}

@@ -22,6 +22,7 @@ void codec_CUstreamBatchMemOpParams(struct codec *codec, CUstreamBatchMemOpParam
 
 /* Each end defines these for itself. */
 void codec_arguments(struct codec *codec, struct arguments *arguments, CUfunction function);
+void codec_CUdevResource(struct codec *codec, CUdevResource *resource);
 void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *copy);
 void codec_CUDA_KERNEL_NODE_PARAMS(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params);
 void codec_CUDA_HOST_NODE_PARAMS(struct codec *codec, CUDA_HOST_NODE_PARAMS *params);
@@ -32,6 +33,7 @@ void codec_CUDA_BATCH_MEM_OP_NODE_PARAMS(struct codec *codec,
 /* What those have in common. Lists that are read come from codec_alloc. */
 void layout_copy(struct codec *codec, struct place *target, struct place *source,
                  struct extent *extent);
+void layout_resource(struct codec *codec, CUdevResource *resource, void *handle);
 void layout_kernel_node(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params);
 /* Packs the arguments if it writes. Returns where they lie in the message, or NULL on failure. */
 uint8_t *layout_arguments(struct codec *codec, const struct kernel *kernel,

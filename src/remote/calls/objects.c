@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 const struct kind_rules kind_rules[KIND_COUNT] = {
-    [KIND_CONTEXT] = {.error = CUDA_ERROR_INVALID_CONTEXT},
+    [KIND_CONTEXT] = {.error = CUDA_ERROR_INVALID_CONTEXT, .lent = true},
     [KIND_STREAM] = {.error = CUDA_ERROR_INVALID_HANDLE, .in_context = true},
     [KIND_EVENT] = {.error = CUDA_ERROR_INVALID_HANDLE, .in_context = true},
     [KIND_MODULE] = {.error = CUDA_ERROR_INVALID_HANDLE, .in_context = true, .lent = true},
@@ -22,6 +22,9 @@ const struct kind_rules kind_rules[KIND_COUNT] = {
     [KIND_EXEC] = {.error = CUDA_ERROR_INVALID_VALUE, .in_context = true},
     [KIND_CONDITION] = {.error = CUDA_ERROR_INVALID_VALUE, .verbatim = true},
     [KIND_USER_OBJECT] = {.error = CUDA_ERROR_INVALID_VALUE},
+    [KIND_GREEN] = {.error = CUDA_ERROR_CONTEXT_IS_DESTROYED, .in_context = true},
+    [KIND_PARTITION] = {.error = CUDA_ERROR_INVALID_VALUE},
+    [KIND_RESOURCE] = {.error = CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION},
     [KIND_MIRROR] = {.error = CUDA_ERROR_INVALID_VALUE, .in_context = true},
     [KIND_MEMORY] = {.error = CUDA_ERROR_INVALID_VALUE},
 };
@@ -55,6 +58,20 @@ void objects_set_parent(struct object *object, struct object *parent)
         list_append(&parent->children, &object->sibling);
 }
 
+static void place_among_green(struct objects *objects, struct object *object)
+{
+    struct object *context = objects_get(objects, object->context);
+    if (object->kind == KIND_CONTEXT && context_is_green(object)) {
+        object->context = object->parent->context;
+        object->device = object->parent->device;
+    } else if (context && context_is_green(context)) {
+        if (object->kind == KIND_STREAM || object->kind == KIND_EVENT)
+            objects_set_parent(object, context);
+        else
+            object->context = context->context;
+    }
+}
+
 struct object *objects_add(struct objects *objects, const struct object *model)
 {
     struct object *object = malloc(sizeof *object);
@@ -79,6 +96,8 @@ struct object *objects_add(struct objects *objects, const struct object *model)
         return NULL;
     }
     objects_set_parent(object, model->parent);
+    if (objects->counts[KIND_GREEN])
+        place_among_green(objects, object);
     objects->counts[object->kind]++;
     return object;
 }

@@ -32,7 +32,13 @@ enum object_kind {
     KIND_EXEC,
     KIND_CONDITION,
     KIND_USER_OBJECT,
+    /* A green context. As a context it has a second handle, which is its child. */
+    KIND_GREEN,
+    /* A CUdevResourceDesc. */
+    KIND_PARTITION,
     KIND_MIRROR,
+    /* A CUdevResource, whose hidden bytes stay on the worker. */
+    KIND_RESOURCE,
     KIND_MEMORY,
     KIND_COUNT,
 };
@@ -121,6 +127,12 @@ static inline bool memory_is_opened(const struct object *memory)
     return memory->type == MEMORY_OPENED || memory->type == MEMORY_POOL_OPENED;
 }
 
+/* What is made in a green context belongs to the primary one, but for streams and events. */
+static inline bool context_is_green(const struct object *context)
+{
+    return context->parent;
+}
+
 struct objects {
     struct map by_id;
     struct map by_value;
@@ -145,7 +157,7 @@ struct object *objects_get_value(const struct objects *objects, enum object_kind
 
 /*
  * Adds an object like `model`, of which only the id (0: the next free one), value, kind, context,
- * server and parent count. NULL where memory is short.
+ * server and parent count. See context_is_green for an exception. NULL where memory is short.
  */
 struct object *objects_add(struct objects *objects, const struct object *model);
 void objects_set_parent(struct object *object, struct object *parent);

@@ -232,10 +232,11 @@ CUresult cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
     struct object *object = objects_get_kind(&client.objects, KIND_KERNEL, (uint64_t)kernel);
     const struct function *known = object ? object->data : NULL;
     struct kernel *copy = NULL;
+    const struct object *context = objects_get(&client.objects, this_thread.current);
+    uint64_t home = context && context_is_green(context) ? context->context : this_thread.current;
     if (object) {
         list_for_each (child, &object->children, struct object, sibling)
-            id = child->kind == KIND_FUNCTION && child->context == this_thread.current ? child->id
-                                                                                       : id;
+            id = child->kind == KIND_FUNCTION && child->context == home ? child->id : id;
     }
     if (!id && known && known->kernel)
         copy = kernel_copy(known->kernel);

@@ -95,9 +95,19 @@ CUresult cuStreamSynchronize(CUstream hStream)
 
 CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
+    CUcontext own;
+    CUresult result = cuStreamGetCtx(hStream, &own);
+    if (result)
+        return result;
+    client_lock();
+    const struct object *context = objects_get(&client.objects, (uint64_t)own);
+    bool is_green = context && context_is_green(context);
+    if (pCtx)
+        *pCtx = is_green ? (CUcontext)context->context : own;
     if (pGreenCtx)
-        *pGreenCtx = NULL;
-    return cuStreamGetCtx(hStream, pCtx ? pCtx : &(CUcontext){0});
+        *pGreenCtx = is_green ? (CUgreenCtx)context->parent->id : NULL;
+    client_unlock();
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)

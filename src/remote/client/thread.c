@@ -43,9 +43,14 @@ CUresult thread_own_stream(uint64_t *stream)
 {
     client_lock();
     *stream = thread_known_stream();
+    const struct object *context = objects_get(&client.objects, this_thread.current);
+    bool is_green = context && context_is_green(context);
     client_unlock();
     if (*stream)
         return CUDA_SUCCESS;
+    /* CUDA gives a green context no such stream. */
+    if (is_green)
+        return CUDA_ERROR_INVALID_HANDLE;
     CUstream made;
     CUresult result = cuStreamCreate(&made, CU_STREAM_DEFAULT);
     if (result)

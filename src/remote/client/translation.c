@@ -35,6 +35,14 @@ static uint64_t default_stream(struct call *call, CUstream stream)
     return id;
 }
 
+/* A green context has the primary one's code and events at hand, but not its streams. */
+static bool is_at_home(const struct call *call, const struct object *object)
+{
+    const struct object *current = call->current_context;
+    return object->context == call->current ||
+           (current && object->context == current->context && object->kind != KIND_STREAM);
+}
+
 static uint64_t check(struct call *call, enum object_kind kind, uint64_t id, unsigned roles)
 {
     if (kind == KIND_STREAM && id <= (uint64_t)CU_STREAM_PER_THREAD && !(roles & HANDLE_END)) {
@@ -59,7 +67,7 @@ static uint64_t check(struct call *call, enum object_kind kind, uint64_t id, uns
     route_to(call, object->server, kind == KIND_CONTEXT ? id : object->context);
     if (roles & HANDLE_END)
         call->ending = id;
-    else if (object->context && object->context != call->current)
+    else if (object->context && !is_at_home(call, object))
         call->queued = false;
     return id;
 }
@@ -83,7 +91,7 @@ static void add(struct call *call, enum object_kind kind, uint64_t id)
     struct object *object = objects_add(&client.objects, &model);
     if (!object)
         codec_fail(&call->codec, CUDA_ERROR_OUT_OF_MEMORY);
-    else if (kind == KIND_POOL)
+    else if (kind == KIND_POOL || kind == KIND_GREEN)
         object->device = device_of(call);
 }
 

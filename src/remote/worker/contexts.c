@@ -29,7 +29,7 @@ CUresult contexts_enter(struct job *job)
     if (result)
         return result;
     struct object *context = objects_get_kind(&worker.objects, KIND_CONTEXT, job->context);
-    if (job->context != CONTEXT_NONE && (!context || context->ending))
+    if (job->context != CONTEXT_NONE && (!context || job_is_retired(context)))
         return CUDA_ERROR_INVALID_CONTEXT;
     if (entered != job->context)
         result = driver.cuCtxSetCurrent(context ? (CUcontext)context->value : NULL);
@@ -127,7 +127,8 @@ static CUresult empty_primary(struct job *job, CUdevice device, CUresult (*call)
 CUresult work_cuDevicePrimaryCtxRelease_v2(struct job *job, CUdevice dev)
 {
     uint32_t *references = &worker.primaries[dev].references;
-    CUresult result = *references == 1
+    /* With none, the client may be giving up the one that a green context holds. */
+    CUresult result = *references <= 1
                           ? empty_primary(job, dev, driver.cuDevicePrimaryCtxRelease_v2)
                           : driver.cuDevicePrimaryCtxRelease_v2(dev);
     if (!result && *references)

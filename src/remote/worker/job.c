@@ -135,6 +135,8 @@ bool job_has_results(struct job *job)
 static CUresult *deferred_error(uint64_t id)
 {
     struct object *context = objects_get_kind(&worker.objects, KIND_CONTEXT, id);
+    if (context && context_is_green(context))
+        context = objects_get(&worker.objects, context->context);
     return context ? &context->deferred_error : &worker.deferred_error;
 }
 

@@ -70,7 +70,7 @@ static CUresult read_layout(void *function, bool is_kernel, struct kernel **layo
         return result;
     map_for_each (slot, &worker.objects.by_id) {
         const struct object *context = slot->value;
-        if (!result || context->kind != KIND_CONTEXT || context->ending ||
+        if (!result || context->kind != KIND_CONTEXT || job_is_retired(context) ||
             driver.cuCtxPushCurrent_v2((CUcontext)context->value))
             continue;
         result = read_layout_here(function, is_kernel, layout);

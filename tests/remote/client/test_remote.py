@@ -27,7 +27,7 @@ def through(address, *flags):
     return [KERF, "run", "--device", address, *flags, "--"]
 
 
-@pytest.mark.parametrize("group", ["errors", "launches", "threads"])
+@pytest.mark.parametrize("group", ["errors", "green", "launches", "threads"])
 def test_scenarios_hold(server, group):
     run(*through(server.unix), SCENARIOS, group)
 
