@@ -139,6 +139,39 @@ struct pointer_value {
     uint64_t value;
 };
 
+#define TENSOR_RANK_MAX 5
+
+enum tensor_form {
+    TENSOR_TILED,
+    TENSOR_IM2COL,
+    TENSOR_IM2COL_WIDE,
+};
+
+/* The arguments of any call that encodes a tensor map. What its form lacks is zero. */
+struct tensor_shape {
+    uint32_t form;
+    uint32_t type;
+    uint32_t rank;
+    uint64_t sizes[5];
+    uint64_t strides[4];
+    uint32_t box[5];
+    uint32_t element_strides[5];
+    int32_t lower_corner[3];
+    int32_t upper_corner[3];
+    uint32_t channels;
+    uint32_t pixels;
+    uint32_t interleave;
+    uint32_t wide_mode;
+    uint32_t swizzle;
+    uint32_t promotion;
+    uint32_t fill;
+};
+
+/* A CUtensorMap, with no need for its alignment. */
+struct tensor_map {
+    uint64_t words[16];
+};
+
 /* Names what a worker offers to the other clients of its tenant. */
 struct voucher {
     int32_t worker;
@@ -252,5 +285,13 @@ CUresult remote_open_pool(CUmemoryPool *pool, const struct voucher *voucher);
 CUresult remote_offer_pool_memory(CUdeviceptr address, struct voucher *voucher);
 CUresult remote_open_pool_memory(CUmemoryPool pool, const struct voucher *voucher,
                                  CUdeviceptr *address, size_t *size);
+
+CUresult remote_cluster_occupancy(CUfunction function, CUstream stream,
+                                  const struct geometry *geometry, uint32_t wants_size,
+                                  uint32_t attribute_count, const CUlaunchAttribute *attributes,
+                                  int *answer);
+CUresult remote_encode_tensor_map(const struct tensor_shape *shape, uint32_t has_address,
+                                  CUdeviceptr address, struct tensor_map *map);
+CUresult remote_move_tensor_map(struct tensor_map *map, uint32_t has_address, CUdeviceptr address);
 
 #endif

@@ -1,4 +1,4 @@
-/* The search for the best size of a block. */
+/* The search for the best size of a block, and questions about clusters. */
 #include "remote/client/call.h"
 
 /* The function that gives the shared memory is the program's, so the search runs here. */
@@ -48,4 +48,27 @@ CUresult cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize, CUfu
     return cuOccupancyMaxPotentialBlockSizeWithFlags(minGridSize, blockSize, func,
                                                      blockSizeToDynamicSMemSize, dynamicSMemSize,
                                                      blockSizeLimit, CU_OCCUPANCY_DEFAULT);
+}
+
+static CUresult ask_about_clusters(int *answer, bool wants_size, CUfunction function,
+                                   const CUlaunchConfig *config)
+{
+    CLIENT_REQUIRE(config);
+    struct geometry geometry = {{config->gridDimX, config->gridDimY, config->gridDimZ},
+                                {config->blockDimX, config->blockDimY, config->blockDimZ},
+                                config->sharedMemBytes};
+    return send_remote_cluster_occupancy(NULL, function, config->hStream, &geometry, wants_size,
+                                         config->numAttrs, config->attrs, answer);
+}
+
+CUresult cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
+                                      const CUlaunchConfig *config)
+{
+    return ask_about_clusters(numClusters, false, func, config);
+}
+
+CUresult cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func,
+                                            const CUlaunchConfig *config)
+{
+    return ask_about_clusters(clusterSize, true, func, config);
 }

@@ -32,6 +32,13 @@ def test_scenarios_hold(server, group):
     run(*through(server.unix), SCENARIOS, group)
 
 
+def test_clusters_and_tensor_maps_are_served_where_the_servers_driver_has_them(server):
+    run(*through(server.unix), SCENARIOS, "no_tensors")
+    stand_in = {"LD_LIBRARY_PATH": BUILD / "testlib/null", "NULL_HAS_EVERY_FEATURE": "1"}
+    with Server(device="native", env=stand_in) as capable:
+        run(*through(capable.unix), SCENARIOS, "tensors")
+
+
 def test_two_servers_give_one_list_of_devices(server):
     with Server() as second:
         run(*through(f"{server.unix},{second.unix}"), SCENARIOS, "servers")

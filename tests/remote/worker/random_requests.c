@@ -75,6 +75,22 @@ static void no_request_reaches_the_driver_with_what_the_client_does_not_own(void
     assert_true(ran > served / 4);
 }
 
+static int move_map(uint32_t has_address, CUdeviceptr address)
+{
+    size_t start = 8 + sizeof(struct tensor_map);
+    struct request request = {.function = ID_remote_move_tensor_map, .size = start + 12};
+    wire_put32(request.params + start, has_address);
+    wire_put64(request.params + start + 4, address);
+    return run(&request);
+}
+
+static void a_tensor_map_gets_only_the_clients_address_or_null(void **state)
+{
+    assert_int_equal(move_map(1, STAND_IN_MEMORY), CUDA_SUCCESS);
+    assert_int_equal(move_map(1, STAND_IN_MEMORY - 1), CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(move_map(0, STAND_IN_MEMORY - 1), CUDA_SUCCESS);
+}
+
 static void long_runs_of_requests_keep_the_tables_sound(void **state)
 {
     static const uint16_t functions[] = {
@@ -115,6 +131,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_request_reaches_the_driver_with_what_the_client_does_not_own),
+        cmocka_unit_test(a_tensor_map_gets_only_the_clients_address_or_null),
         cmocka_unit_test(long_runs_of_requests_keep_the_tables_sound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -138,6 +138,12 @@ static CUresult launch(CUfunction function, unsigned x, unsigned y, unsigned z, 
                                                                   : CUDA_ERROR_LAUNCH_FAILED;
 }
 
+static CUresult point_map(CUtensorMap *map, void *address)
+{
+    require_owned((CUdeviceptr)address, address != NULL);
+    return CUDA_SUCCESS;
+}
+
 #define SLOT(symbol) offsetof(struct driver, symbol)
 
 static const struct {
@@ -160,6 +166,7 @@ static const struct {
     {to_device, {SLOT(cuMemcpyHtoD_v2), SLOT(cuMemcpyHtoDAsync_v2)}},
     {to_host, {SLOT(cuMemcpyDtoH_v2), SLOT(cuMemcpyDtoHAsync_v2)}},
     {on_device, {SLOT(cuMemcpyDtoD_v2), SLOT(cuMemcpyDtoDAsync_v2)}},
+    {point_map, {SLOT(cuTensorMapReplaceAddress)}},
     {fill, {SLOT(cuMemsetD8Async)}},
     {copy_box, {SLOT(cuMemcpy3D_v2), SLOT(cuMemcpy3DAsync_v2)}},
     {call_back, {SLOT(cuStreamAddCallback)}},

@@ -42,8 +42,6 @@ NOTHING(cuLaunchKernel, CUfunction function, unsigned grid_x, unsigned grid_y, u
 NOTHING(cuLaunchCooperativeKernel, CUfunction function, unsigned grid_x, unsigned grid_y,
         unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
         unsigned shared_bytes, CUstream stream, void **arguments)
-NOTHING(cuLaunchKernelEx, const CUlaunchConfig *config, CUfunction function, void **arguments,
-        void **extra)
 NOTHING(cuLaunchGrid, CUfunction function, int width, int height)
 NOTHING(cuLaunchGridAsync, CUfunction function, int width, int height, CUstream stream)
 NOTHING(cuLaunch, CUfunction function)
