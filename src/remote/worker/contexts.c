@@ -1,6 +1,7 @@
 #include "remote/worker/contexts.h"
 
 #include "base/diag.h"
+#include "remote/worker/green.h"
 #include "remote/worker/places.h"
 #include "remote/worker/staging.h"
 
@@ -111,6 +112,7 @@ static CUresult empty_primary(struct job *job, CUdevice device, CUresult (*call)
     if (context->ending)
         return CUDA_ERROR_ILLEGAL_STATE;
     job_retire(job, id);
+    green_destroy_all(job, id);
     job_pause(job);
     CUresult result = call(device);
     job_resume(job);
@@ -127,8 +129,7 @@ static CUresult empty_primary(struct job *job, CUdevice device, CUresult (*call)
 CUresult work_cuDevicePrimaryCtxRelease_v2(struct job *job, CUdevice dev)
 {
     uint32_t *references = &worker.primaries[dev].references;
-    /* With none, the client may be giving up the one that a green context holds. */
-    CUresult result = *references <= 1
+    CUresult result = *references == 1
                           ? empty_primary(job, dev, driver.cuDevicePrimaryCtxRelease_v2)
                           : driver.cuDevicePrimaryCtxRelease_v2(dev);
     if (!result && *references)

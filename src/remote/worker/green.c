@@ -1,9 +1,9 @@
-/* Green contexts, and the resources from which they are made. */
+#include "remote/worker/green.h"
+
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "remote/calls/layouts.h"
-#include "remote/worker/job.h"
 
 /* CUDA has no call that ends a resource, so equal ones share an object. Gives its value, or 0. */
 static uint64_t keep(const CUdevResource *resource)
@@ -55,4 +55,25 @@ CUresult work_cuCtxFromGreenCtx(struct job *job, CUcontext *pContext, CUgreenCtx
     struct object model = {
         .kind = KIND_CONTEXT, .value = (uint64_t)*pContext, .parent = job_named(job, KIND_GREEN)};
     return objects_add(&worker.objects, &model) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static struct object *any_in(uint64_t primary)
+{
+    map_for_each (slot, &worker.objects.by_id) {
+        struct object *object = slot->value;
+        if (object->kind == KIND_GREEN && object->context == primary && !object->ending)
+            return object;
+    }
+    return NULL;
+}
+
+void green_destroy_all(struct job *job, uint64_t primary)
+{
+    for (struct object *green; worker.objects.counts[KIND_GREEN] && (green = any_in(primary));) {
+        CUgreenCtx handle = (CUgreenCtx)green->value;
+        objects_drop(&worker.objects, green);
+        job_pause(job);
+        driver.cuGreenCtxDestroy(handle);
+        job_resume(job);
+    }
 }

@@ -13,6 +13,8 @@ struct opening {
     const struct object *memory;
     struct voucher voucher;
     struct lease *lease;
+    /* How often the driver has it open by an IPC handle, which the client may have more often. */
+    uint32_t driver_count;
 };
 
 static struct list openings = LIST_EMPTY_INIT(openings);
@@ -68,11 +70,14 @@ static bool keep(struct job *job, enum memory_type type, CUdeviceptr address,
     if (memory)
         memory->references--;
     if (memory && !memory->data) {
-        *opening = (struct opening){.memory = memory, .voucher = *voucher, .lease = lease};
+        *opening = (struct opening){
+            .memory = memory, .voucher = *voucher, .lease = lease, .driver_count = 1};
         list_append(&openings, &opening->link);
         memory->data = opening;
         return true;
     }
+    if (memory)
+        ((struct opening *)memory->data)->driver_count++;
     if (lease)
         lease_end(lease);
     free(opening);
@@ -91,7 +96,8 @@ CUresult work_remote_offer_memory(struct job *job, CUdeviceptr address, struct v
 
 static const struct object *find_opened(const struct job *job, const struct voucher *voucher)
 {
-    uint64_t context = job->context;
+    const struct object *current = objects_get(&worker.objects, job->context);
+    uint64_t context = current && context_is_green(current) ? current->context : job->context;
     list_for_each (opening, &openings, struct opening, link) {
         if (opening->memory->context == context && !job_is_retired(opening->memory) &&
             memcmp(opening->voucher.secret, voucher->secret, sizeof voucher->secret) == 0)
@@ -130,11 +136,16 @@ CUresult work_cuIpcCloseMemHandle(struct job *job, CUdeviceptr dptr)
     const struct object *memory = objects_get(&worker.objects, job->ending);
     if (!memory)
         return CUDA_ERROR_INVALID_VALUE;
-    if (memory->references > 1)
+    struct opening *opening = memory->data;
+    if (memory->references > opening->driver_count)
         return CUDA_SUCCESS;
+    opening->driver_count--;
     job_pause(job);
     CUresult result = driver.cuIpcCloseMemHandle(dptr);
     job_resume(job);
+    /* Its context may have ended meanwhile. */
+    if (result && objects_get(&worker.objects, job->ending))
+        opening->driver_count++;
     return result;
 }
 

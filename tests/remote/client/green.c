@@ -105,6 +105,17 @@ static void a_green_context_waits_for_an_event_and_holds_the_primary_one(void **
     FAILS(cuMemFree(numbers), INVALID_VALUE);
 }
 
-SCENARIO_GROUP(green, SCENARIO(resources_split_and_a_changed_one_does_not_reach_the_driver),
+static void the_last_release_of_the_primary_context_takes_green_ones_along(void **state)
+{
+    struct green green = new_green();
+    int is_active;
+    OK(cuDevicePrimaryCtxRelease(0));
+    OK(cuDevicePrimaryCtxGetState(0, &(unsigned){0}, &is_active));
+    assert_false(is_active);
+    FAILS(cuGreenCtxDestroy(green.handle), CONTEXT_IS_DESTROYED);
+}
+
+SCENARIO_GROUP(green, SCENARIO(the_last_release_of_the_primary_context_takes_green_ones_along),
+               SCENARIO(resources_split_and_a_changed_one_does_not_reach_the_driver),
                SCENARIO(memory_and_code_outlive_a_green_context_and_its_streams_do_not),
                SCENARIO(a_green_context_waits_for_an_event_and_holds_the_primary_one));
