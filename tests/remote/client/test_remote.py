@@ -32,8 +32,13 @@ def test_scenarios_hold(server, group):
     run(*through(server.unix), SCENARIOS, group)
 
 
-def test_clusters_and_tensor_maps_are_served_where_the_servers_driver_has_them(server):
+def test_clusters_and_tensor_maps_are_refused_where_the_servers_driver_lacks_them(server):
     run(*through(server.unix), SCENARIOS, "no_tensors")
+
+
+# The stand-in's addresses lie where a sanitizer keeps its own memory.
+@plain_only
+def test_clusters_and_tensor_maps_are_served_where_the_servers_driver_has_them():
     stand_in = {"LD_LIBRARY_PATH": BUILD / "testlib/null", "NULL_HAS_EVERY_FEATURE": "1"}
     with Server(device="native", env=stand_in) as capable:
         run(*through(capable.unix), SCENARIOS, "tensors")
