@@ -171,8 +171,10 @@ CUresult coherence_offer(struct server *server)
     if (!server->reach.has_unoffered)
         return CUDA_SUCCESS;
     CUresult result = CUDA_SUCCESS;
-    bool in_callback = this_thread.in_callback;
+    /* A thread of our own may make these requests, and does not count as one of the program's. */
+    bool is_ours = this_thread.in_callback, was_counted = this_thread.counted;
     this_thread.in_callback = false;
+    this_thread.counted |= is_ours;
     pthread_mutex_lock(&coherence.offering);
     client_lock();
     for (look_up_sightings(); server->reach.unoffered.count; look_up_sightings()) {
@@ -195,7 +197,9 @@ CUresult coherence_offer(struct server *server)
     pthread_mutex_unlock(&coherence.lock);
     client_unlock();
     pthread_mutex_unlock(&coherence.offering);
-    this_thread.in_callback = in_callback;
+    this_thread.in_callback = is_ours;
+    if (is_ours)
+        this_thread.counted = was_counted;
     return result;
 }
 
@@ -236,6 +240,7 @@ static void inspect_changes(const void *bytes, size_t size)
 
 static void publish_unasked(struct watcher *watcher)
 {
+    this_thread.in_callback = true;
     coherence_publish(CONTAINER_OF(watcher, struct server, watcher), PUBLISH_UNASKED);
 }
 
