@@ -276,11 +276,13 @@ static CUresult run_transfer(struct job *job, CUstream stream, uint64_t id, stru
     if (result)
         abort_transfer(id, result);
     /* The last copy to the device must be over before its source is given back. */
+    // NOLINTBEGIN(clang-analyzer-unix.Malloc): the job's own reference lasts until here
     if (mode & TO_DEVICE)
         after_stream(job, stream, release_transfer, transfer);
     else
         release_transfer(stream, result, transfer);
     return result;
+    // NOLINTEND(clang-analyzer-unix.Malloc)
 }
 
 CUresult work_remote_push(struct job *job, CUstream stream, uint64_t transfer, struct extent extent,

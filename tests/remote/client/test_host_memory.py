@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from conditions import plain_only
+from conditions import only_if, plain_only
 from harness import BUILD, KERF, SANITIZER, environment, run
 from serving import Server, eventually
 
@@ -45,6 +45,8 @@ def test_a_lost_update_is_an_error_with_a_message(way):
     assert "wrote the same bytes" in said
 
 
+# TSan cannot see the order that a polled flag gives by way of another process.
+@only_if(SANITIZER != "thread")
 def test_random_programs_give_what_they_give_locally(way):
     for seed in range(PROGRAMS):
         local = run(KERF, "run", "--device", "soft", "--", RANDOM, seed).stdout
