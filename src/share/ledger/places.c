@@ -103,8 +103,7 @@ int place_of_tenant(const char *root, const char *name, char folder[PLACE_MAX],
     int error = make_user_folder(root, folder, problem);
     if (error)
         return error;
-    char *end = folder + strlen(folder);
-    *end++ = '/';
+    char *end = stpcpy(folder + strlen(folder), "/");
     for (size_t i = 0; name[i] && i < TENANT_WORD_MAX; i++)
         end += strchr(plain, name[i]) ? sprintf(end, "%c", name[i])
                                       : sprintf(end, "%%%02X", (unsigned char)name[i]);
