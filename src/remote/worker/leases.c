@@ -16,14 +16,16 @@ struct lease {
     ino_t inode;
     unsigned users;
     CUdevice device;
-    uint64_t size;
-    bool is_charged;
+    uint64_t size, charge;
+    bool has_lapsed;
     /*
      * A driver that shares through a file has all of a worker's memory in it, so any opened part
      * keeps the whole after that worker's end. The whole has a lease too, which holds the file.
      */
     struct lease *whole;
     int file;
+    /* For a whole: the sum of its parts' charges. */
+    uint64_t in_parts;
 };
 
 static struct {
@@ -32,30 +34,42 @@ static struct {
     int epoll;
 } leases = {PTHREAD_MUTEX_INITIALIZER, LIST_EMPTY_INIT(leases.all), -1};
 
-static void set_charged(struct lease *lease, bool is_charged)
+static void set_charge(struct lease *lease, uint64_t bytes)
 {
-    if (lease->is_charged != is_charged && driver.charge)
-        driver.charge(lease->device, is_charged ? (int64_t)lease->size : -(int64_t)lease->size);
-    lease->is_charged = is_charged;
+    if (driver.charge && lease->has_lapsed)
+        driver.charge(lease->device, (int64_t)bytes - (int64_t)lease->charge);
+    if (lease->whole)
+        lease->whole->in_parts += bytes - lease->charge;
+    lease->charge = bytes;
 }
 
-static bool has_lapsed(const struct lease *lease)
+/* A part is paid in full, since a write fills it even where the file has nothing there now. */
+static void charge_for_the_rest(struct lease *whole)
 {
-    return poll(&(struct pollfd){lease->sign, POLLIN, 0}, 1, 0) > 0;
+    struct stat file;
+    if (!whole->has_lapsed || fstat(whole->file, &file))
+        return;
+    uint64_t filled = (uint64_t)file.st_blocks * S_BLKSIZE;
+    set_charge(whole, filled - min_u64(filled, whole->in_parts));
 }
 
-/* A whole comes before its parts in the list, so nothing is left unpaid in between. */
+static bool is_closed(int sign)
+{
+    return poll(&(struct pollfd){sign, POLLIN, 0}, 1, 0) > 0;
+}
+
 static void review(void)
 {
     list_for_each (lease, &leases.all, struct lease, link) {
-        struct stat file;
-        if (lease->whole && lease->whole->is_charged) {
-            set_charged(lease, false);
-        } else if (!lease->is_charged && has_lapsed(lease)) {
-            if (lease->file >= 0 && !fstat(lease->file, &file))
-                lease->size = (uint64_t)file.st_blocks * S_BLKSIZE;
-            set_charged(lease, true);
-        }
+        if (lease->has_lapsed || !is_closed(lease->sign))
+            continue;
+        lease->has_lapsed = true;
+        if (lease->file < 0)
+            set_charge(lease, lease->size);
+    }
+    list_for_each (lease, &leases.all, struct lease, link) {
+        if (lease->file >= 0)
+            charge_for_the_rest(lease);
     }
 }
 
@@ -86,7 +100,7 @@ static void release(struct lease *lease)
 {
     if (!lease || --lease->users)
         return;
-    set_charged(lease, false);
+    set_charge(lease, 0);
     list_remove(&lease->link);
     if (lease->sign >= 0) {
         epoll_ctl(leases.epoll, EPOLL_CTL_DEL, lease->sign, NULL);
@@ -155,6 +169,8 @@ void lease_end(struct lease *lease)
     pthread_mutex_lock(&leases.lock);
     struct lease *whole = lease->whole;
     release(lease);
+    if (whole && whole->users > 1)
+        charge_for_the_rest(whole);
     release(whole);
     pthread_mutex_unlock(&leases.lock);
 }

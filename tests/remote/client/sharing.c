@@ -1,16 +1,20 @@
 /*
  * Two clients of one server, which talk over the socket PEER. The groups go in pairs: lender and
- * borrower; leaver and heir, whose tenant has 64 MiB; keeper and stranger, of two tenants.
+ * borrower; leaver and heir, whose tenant has 64 MiB; keeper and stranger, of two tenants. A leaver
+ * ends with its process, so there is a pair for each way to leave.
  */
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "remote/client/scenario.h"
 #include "remote/wire/transport/transport.h"
 
 #define BY_DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 #define LARGE (40 * MIB)
 #define PIECE (2 * MIB)
+#define WORKER_IN_HANDLE 8
 
 struct handles {
     CUipcMemHandle memory;
@@ -199,20 +203,26 @@ static void one_is_freed_and_one_left_behind_while_they_are_open(void **state)
     _exit(0);
 }
 
+static pid_t other_worker;
+
 static CUdeviceptr borrow_large(void)
 {
     CUdeviceptr large;
     CUipcMemHandle handle;
     take(&handle, sizeof handle);
     OK(cuIpcOpenMemHandle(&large, handle, 0));
+    memcpy(&other_worker, handle.reserved + WORKER_IN_HANDLE, sizeof other_worker);
     meet();
     return large;
 }
 
 static void await_use(size_t least, size_t most)
 {
+    uint64_t deadline = clock_now_ns() + 60 * NS_PER_S;
     for (size_t available, total;; usleep(1000)) {
         OK(cuMemGetInfo(&available, &total));
+        if (clock_now_ns() > deadline)
+            assert_in_range(total - available, least, most);
         if (total - available >= least && total - available <= most)
             return;
     }
@@ -244,6 +254,31 @@ static void memory_that_outlives_its_owner_stays_under_the_quota(void **state)
     pay_until_closed(large);
 }
 
+static void memory_is_freed_before_its_owner_ends(void **state)
+{
+    OK(cuMemFree(lend_large()));
+    meet();
+    _exit(0);
+}
+
+static void await_the_other_workers_end(void)
+{
+    char text[64];
+    snprintf(text, sizeof text, "/proc/%d", other_worker);
+    while (access(text, F_OK) == 0)
+        usleep(1000);
+    /* A wrong answer needs a moment to show. */
+    usleep(200000);
+}
+
+static void freed_memory_still_counts_after_its_owner_has_ended(void **state)
+{
+    CUdeviceptr large = borrow_large();
+    meet();
+    await_the_other_workers_end();
+    pay_until_closed(large);
+}
+
 static void everything_is_offered_and_kept(void **state)
 {
     lend();
@@ -272,5 +307,7 @@ SCENARIO_GROUP(lender, SCENARIO(what_is_lent_shows_the_other_clients_writes));
 SCENARIO_GROUP(borrower, SCENARIO(what_is_borrowed_is_the_same_memory_and_event));
 SCENARIO_GROUP(leaver, SCENARIO(one_is_freed_and_one_left_behind_while_they_are_open));
 SCENARIO_GROUP(heir, SCENARIO(memory_that_outlives_its_owner_stays_under_the_quota));
+SCENARIO_GROUP(tidy_leaver, SCENARIO(memory_is_freed_before_its_owner_ends));
+SCENARIO_GROUP(tidy_heir, SCENARIO(freed_memory_still_counts_after_its_owner_has_ended));
 SCENARIO_GROUP(keeper, SCENARIO(everything_is_offered_and_kept));
 SCENARIO_GROUP(stranger, SCENARIO(no_handle_of_another_tenant_opens));

@@ -51,3 +51,8 @@ def test_another_tenants_handles_are_refused(server):
 def test_the_quota_holds_for_memory_whose_owner_has_let_go(server):
     key = server.keygen("dave", "--memory", "64M", "--count-overhead=off")
     converse(server.tcp, leaver=key, heir=key)
+
+
+def test_the_quota_holds_for_memory_whose_owner_has_freed_it_and_ended(server):
+    key = server.keygen("erin", "--memory", "64M", "--count-overhead=off")
+    converse(server.tcp, tidy_leaver=key, tidy_heir=key)
