@@ -80,20 +80,6 @@ static void give_staging(CUstream stream, CUresult status, void *buffer)
     staging_give(buffer);
 }
 
-/* Runs `callback` when the stream gets there: by waiting for it, if the driver refuses. */
-static CUresult after_stream(struct job *job, CUstream stream, CUstreamCallback callback,
-                             void *data)
-{
-    CUresult result = driver.cuStreamAddCallback(stream, callback, data, 0);
-    if (result) {
-        job_pause(job);
-        driver.cuStreamSynchronize(stream);
-        callback(stream, result, data);
-        job_resume(job);
-    }
-    return result;
-}
-
 CUresult work_remote_write_async(struct job *job, CUstream stream, struct extent extent,
                                  struct place target, struct blob bytes)
 {
@@ -107,7 +93,7 @@ CUresult work_remote_write_async(struct job *job, CUstream stream, struct extent
     memcpy(buffer, bytes.bytes, bytes.size);
     CUresult result = copy_packed(target, extent, buffer, stream, TO_DEVICE);
     if (!result)
-        return after_stream(job, stream, give_staging, buffer);
+        return job_after_stream(job, stream, give_staging, buffer);
     staging_give(buffer);
     return result;
 }
@@ -245,7 +231,7 @@ static CUresult add_step(struct job *job, CUstream stream, CUstreamCallback step
                          struct transfer *transfer)
 {
     transfer->references++;
-    return after_stream(job, stream, step, transfer);
+    return job_after_stream(job, stream, step, transfer);
 }
 
 static CUresult run_transfer(struct job *job, CUstream stream, uint64_t id, struct extent extent,
@@ -278,7 +264,7 @@ static CUresult run_transfer(struct job *job, CUstream stream, uint64_t id, stru
     /* The last copy to the device must be over before its source is given back. */
     // NOLINTBEGIN(clang-analyzer-unix.Malloc): the job's own reference lasts until here
     if (mode & TO_DEVICE)
-        after_stream(job, stream, release_transfer, transfer);
+        job_after_stream(job, stream, release_transfer, transfer);
     else
         release_transfer(stream, result, transfer);
     return result;

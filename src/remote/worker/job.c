@@ -45,6 +45,18 @@ void job_resume(struct job *job)
     pthread_cond_broadcast(&worker.job_resumed);
 }
 
+CUresult job_after_stream(struct job *job, CUstream stream, CUstreamCallback callback, void *data)
+{
+    CUresult result = driver.cuStreamAddCallback(stream, callback, data, 0);
+    if (result) {
+        job_pause(job);
+        driver.cuStreamSynchronize(stream);
+        callback(stream, result, data);
+        job_resume(job);
+    }
+    return result;
+}
+
 static bool is_retired(uint64_t id)
 {
     const struct object *object = objects_get(&worker.objects, id);

@@ -52,6 +52,9 @@ bool job_ready(struct job *job);
 void job_pause(struct job *job);
 void job_resume(struct job *job);
 
+/* Runs `callback` when the stream gets there: by waiting for it, if the driver refuses. */
+CUresult job_after_stream(struct job *job, CUstream stream, CUstreamCallback callback, void *data);
+
 /*
  * For work that ends an object without naming it. The first hides it from other requests and waits
  * for those that use it, and the second shows it again.

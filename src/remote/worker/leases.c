@@ -164,6 +164,16 @@ struct lease *lease_begin(const struct goods *goods)
     return lease;
 }
 
+struct lease *lease_extend(struct lease *lease)
+{
+    pthread_mutex_lock(&leases.lock);
+    lease->users++;
+    if (lease->whole)
+        lease->whole->users++;
+    pthread_mutex_unlock(&leases.lock);
+    return lease;
+}
+
 void lease_end(struct lease *lease)
 {
     pthread_mutex_lock(&leases.lock);

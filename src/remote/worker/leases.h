@@ -12,6 +12,8 @@ struct lease;
 
 /* For memory that has been opened from `goods`, which stay the caller's. NULL on failure. */
 struct lease *lease_begin(const struct goods *goods);
+/* Makes it last until one more lease_end. */
+struct lease *lease_extend(struct lease *lease);
 /* Once that memory is closed. */
 void lease_end(struct lease *lease);
 

@@ -240,3 +240,19 @@ CUresult work_remote_open_pool_memory(struct job *job, CUmemoryPool pool,
     goods_close(&goods);
     return result;
 }
+
+static void end_lease(CUstream stream, CUresult status, void *lease)
+{
+    lease_end(lease);
+}
+
+/* Imported memory stays until the stream gets there, which a client can put off for good. */
+CUresult work_cuMemFreeAsync(struct job *job, CUdeviceptr dptr, CUstream hStream)
+{
+    const struct object *memory = objects_get(&worker.objects, job->ending);
+    const struct opening *opening = memory && memory_is_opened(memory) ? memory->data : NULL;
+    CUresult result = driver.cuMemFreeAsync(dptr, hStream);
+    if (!result && opening)
+        job_after_stream(job, hStream, end_lease, lease_extend(opening->lease));
+    return result;
+}

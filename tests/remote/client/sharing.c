@@ -279,6 +279,48 @@ static void freed_memory_still_counts_after_its_owner_has_ended(void **state)
     pay_until_closed(large);
 }
 
+static void pooled_memory_is_lent_and_its_pool_destroyed(void **state)
+{
+    CUmemPoolProps properties = {CU_MEM_ALLOCATION_TYPE_PINNED, BY_DESCRIPTOR,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUmemPoolPtrExportData handle;
+    CUmemoryPool pool;
+    CUdeviceptr large;
+    int file;
+    OK(cuMemPoolCreate(&pool, &properties));
+    OK(cuMemPoolExportToShareableHandle(&file, pool, BY_DESCRIPTOR, 0));
+    OK(cuMemAllocFromPoolAsync(&large, LARGE, pool, NULL));
+    OK(cuMemPoolExportPointer(&handle, large));
+    give(&handle, sizeof handle, file);
+    meet();
+    OK(cuMemFree(large));
+    OK(cuMemPoolDestroy(pool));
+    _exit(0);
+}
+
+static void imported_memory_counts_until_a_stream_reaches_its_free(void **state)
+{
+    CUmemPoolPtrExportData handle;
+    void *file = take(&handle, sizeof handle);
+    CUmemoryPool pool;
+    CUdeviceptr large;
+    CUstream stream = new_stream();
+    sem_t gate;
+    memcpy(&other_worker, handle.reserved + WORKER_IN_HANDLE, sizeof other_worker);
+    OK(cuMemPoolImportFromShareableHandle(&pool, file, BY_DESCRIPTOR, 0));
+    OK(cuMemPoolImportPointer(&large, pool, &handle));
+    close_gate(stream, &gate);
+    OK(launch_add(large, 1, 1, stream));
+    OK(cuMemFreeAsync(large, stream));
+    FAILS(cuStreamQuery(stream), NOT_READY);
+    meet();
+    await_the_other_workers_end();
+    await_use(LARGE, LARGE + 4 * PIECE);
+    sem_post(&gate);
+    OK(cuStreamSynchronize(stream));
+    await_use(0, 4 * PIECE);
+}
+
 static void everything_is_offered_and_kept(void **state)
 {
     lend();
@@ -309,5 +351,7 @@ SCENARIO_GROUP(leaver, SCENARIO(one_is_freed_and_one_left_behind_while_they_are_
 SCENARIO_GROUP(heir, SCENARIO(memory_that_outlives_its_owner_stays_under_the_quota));
 SCENARIO_GROUP(tidy_leaver, SCENARIO(memory_is_freed_before_its_owner_ends));
 SCENARIO_GROUP(tidy_heir, SCENARIO(freed_memory_still_counts_after_its_owner_has_ended));
+SCENARIO_GROUP(pool_leaver, SCENARIO(pooled_memory_is_lent_and_its_pool_destroyed));
+SCENARIO_GROUP(pool_heir, SCENARIO(imported_memory_counts_until_a_stream_reaches_its_free));
 SCENARIO_GROUP(keeper, SCENARIO(everything_is_offered_and_kept));
 SCENARIO_GROUP(stranger, SCENARIO(no_handle_of_another_tenant_opens));

@@ -56,3 +56,8 @@ def test_the_quota_holds_for_memory_whose_owner_has_let_go(server):
 def test_the_quota_holds_for_memory_whose_owner_has_freed_it_and_ended(server):
     key = server.keygen("erin", "--memory", "64M", "--count-overhead=off")
     converse(server.tcp, tidy_leaver=key, tidy_heir=key)
+
+
+def test_the_quota_holds_for_imported_memory_whose_free_is_still_queued(server):
+    key = server.keygen("frank", "--memory", "64M", "--count-overhead=off")
+    converse(server.tcp, pool_leaver=key, pool_heir=key)
