@@ -148,6 +148,8 @@ static struct lease *hold_with_whole(const struct goods *goods)
     if (descriptors[GOODS_FILE] >= 0 &&
         !(whole = hold(descriptors[GOODS_WORKER_SIGN], descriptors[GOODS_FILE], goods)))
         return NULL;
+    if (!goods->size)
+        return whole;
     struct lease *lease = hold(descriptors[GOODS_MEMORY_SIGN], -1, goods);
     if (lease)
         lease->whole = whole;

@@ -10,7 +10,10 @@
 
 struct lease;
 
-/* For memory that has been opened from `goods`, which stay the caller's. NULL on failure. */
+/*
+ * For memory that has been opened from `goods`, which stay the caller's, or for an event that came
+ * with a file. NULL on failure.
+ */
 struct lease *lease_begin(const struct goods *goods);
 /* Makes it last until one more lease_end. */
 struct lease *lease_extend(struct lease *lease);

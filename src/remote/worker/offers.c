@@ -109,8 +109,8 @@ static void hand_out(struct offer *offer, int visitor)
 {
     struct goods goods = offer->goods;
     int *descriptors = goods.descriptors;
-    if (goods.size && !(raise_sign(offer->sign, &descriptors[GOODS_MEMORY_SIGN]) &&
-                        raise_sign(offers.sign, &descriptors[GOODS_WORKER_SIGN])))
+    if ((goods.size && !raise_sign(offer->sign, &descriptors[GOODS_MEMORY_SIGN])) ||
+        !raise_sign(offers.sign, &descriptors[GOODS_WORKER_SIGN]))
         return;
     for (int i = 0; i < GOODS_DESCRIPTORS; i++) {
         if (socket_send_fd(visitor, &goods, sizeof goods, descriptors[i]) < 0)

@@ -22,7 +22,7 @@ enum offer_kind {
 enum {
     /* What the driver needs to open it. */
     GOODS_FILE,
-    /* For memory, pipes that close when it is freed, and when its worker ends. */
+    /* Pipes that close when it is freed, which only memory has, and when its worker ends. */
     GOODS_MEMORY_SIGN,
     GOODS_WORKER_SIGN,
     GOODS_DESCRIPTORS,
@@ -35,7 +35,7 @@ struct goods {
         CUipcEventHandle event;
         CUmemPoolPtrExportData pool_memory;
     } handle;
-    /* For memory; else the size is 0. */
+    /* For memory and events. Only memory has a size. */
     CUdevice device;
     uint64_t size;
     /* Each may be -1. */

@@ -7,7 +7,7 @@
 
 #define BY_DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
-/* The `data` of memory that has been opened. */
+/* The `data` of memory that has been opened, and of an opened event that has a lease. */
 struct opening {
     struct list link;
     const struct object *memory;
@@ -22,7 +22,8 @@ static struct list openings = LIST_EMPTY_INIT(openings);
 void sharing_finalize(struct object *object)
 {
     offers_withdraw(object);
-    struct opening *opening = memory_is_opened(object) ? object->data : NULL;
+    struct opening *opening =
+        memory_is_opened(object) || object->kind == KIND_EVENT ? object->data : NULL;
     if (opening) {
         list_remove(&opening->link);
         lease_end(opening->lease);
@@ -152,8 +153,24 @@ CUresult work_cuIpcCloseMemHandle(struct job *job, CUdeviceptr dptr)
 CUresult work_remote_offer_event(struct job *job, CUevent event, struct voucher *voucher)
 {
     struct goods goods = goods_of(OFFER_EVENT);
+    /* Without a current context, the first device is charged. */
+    driver.cuCtxGetDevice(&goods.device);
     CUresult result = driver.cuIpcGetEventHandle(&goods.handle.event, event);
     return result ? result : offer_handle(job_named(job, KIND_EVENT), &goods, voucher);
+}
+
+/* An event in a file keeps all the memory that is in there. */
+static bool lease_event(struct job *job, const struct goods *goods)
+{
+    if (goods->descriptors[GOODS_FILE] < 0)
+        return true;
+    struct opening *opening = calloc(1, sizeof *opening);
+    job->created_data = opening;
+    if (!opening)
+        return false;
+    list_init(&opening->link);
+    opening->lease = lease_begin(goods);
+    return opening->lease;
 }
 
 CUresult work_remote_open_event(struct job *job, CUevent *event, const struct voucher *voucher)
@@ -164,6 +181,10 @@ CUresult work_remote_open_event(struct job *job, CUevent *event, const struct vo
     if (!fetch_handle(job, voucher, OFFER_EVENT, &goods))
         return CUDA_ERROR_INVALID_HANDLE;
     CUresult result = driver.cuIpcOpenEventHandle(event, goods.handle.event);
+    if (!result && !lease_event(job, &goods)) {
+        driver.cuEventDestroy_v2(*event);
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+    }
     goods_close(&goods);
     return result;
 }

@@ -250,6 +250,7 @@ static void memory_that_outlives_its_owner_stays_under_the_quota(void **state)
     meet();
     /* Only the end of the other worker ends this wait. */
     OK(cuEventSynchronize(event));
+    OK(cuEventDestroy(event));
     assert_int_equal(first_number(large), 5);
     pay_until_closed(large);
 }
@@ -321,6 +322,32 @@ static void imported_memory_counts_until_a_stream_reaches_its_free(void **state)
     await_use(0, 4 * PIECE);
 }
 
+static void only_an_event_is_lent_by_a_client_with_memory(void **state)
+{
+    CUevent event;
+    CUipcEventHandle handle;
+    device_numbers(LARGE / 4, 5);
+    OK(cuEventCreate(&event, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING));
+    OK(cuIpcGetEventHandle(&handle, event));
+    give(&handle, sizeof handle, -1);
+    meet();
+    _exit(0);
+}
+
+static void the_memory_that_an_open_event_keeps_counts(void **state)
+{
+    CUevent event;
+    CUipcEventHandle handle;
+    take(&handle, sizeof handle);
+    memcpy(&other_worker, handle.reserved + WORKER_IN_HANDLE, sizeof other_worker);
+    OK(cuIpcOpenEventHandle(&event, handle));
+    meet();
+    await_the_other_workers_end();
+    await_use(LARGE, LARGE + 4 * PIECE);
+    OK(cuEventDestroy(event));
+    await_use(0, 4 * PIECE);
+}
+
 static void everything_is_offered_and_kept(void **state)
 {
     lend();
@@ -353,5 +380,7 @@ SCENARIO_GROUP(tidy_leaver, SCENARIO(memory_is_freed_before_its_owner_ends));
 SCENARIO_GROUP(tidy_heir, SCENARIO(freed_memory_still_counts_after_its_owner_has_ended));
 SCENARIO_GROUP(pool_leaver, SCENARIO(pooled_memory_is_lent_and_its_pool_destroyed));
 SCENARIO_GROUP(pool_heir, SCENARIO(imported_memory_counts_until_a_stream_reaches_its_free));
+SCENARIO_GROUP(event_leaver, SCENARIO(only_an_event_is_lent_by_a_client_with_memory));
+SCENARIO_GROUP(event_heir, SCENARIO(the_memory_that_an_open_event_keeps_counts));
 SCENARIO_GROUP(keeper, SCENARIO(everything_is_offered_and_kept));
 SCENARIO_GROUP(stranger, SCENARIO(no_handle_of_another_tenant_opens));

@@ -61,3 +61,8 @@ def test_the_quota_holds_for_memory_whose_owner_has_freed_it_and_ended(server):
 def test_the_quota_holds_for_imported_memory_whose_free_is_still_queued(server):
     key = server.keygen("frank", "--memory", "64M", "--count-overhead=off")
     converse(server.tcp, pool_leaver=key, pool_heir=key)
+
+
+def test_the_quota_holds_for_the_memory_that_an_event_keeps(server):
+    key = server.keygen("grace", "--memory", "64M", "--count-overhead=off")
+    converse(server.tcp, event_leaver=key, event_heir=key)
