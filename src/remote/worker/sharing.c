@@ -58,10 +58,24 @@ static CUresult offer_range(const struct object *memory, struct goods *goods,
     return result ? result : offer_handle(memory, goods, voucher);
 }
 
+static bool is_opened_by(const struct opening *opening, const struct voucher *voucher)
+{
+    return memcmp(opening->voucher.secret, voucher->secret, sizeof voucher->secret) == 0;
+}
+
+/* The driver may give out an address again before the job that closed it has been resumed. */
+static void drop_predecessor(CUdeviceptr address, const struct voucher *voucher)
+{
+    struct object *memory = objects_memory_at(&worker.objects, address);
+    if (memory && memory_is_opened(memory) && !is_opened_by(memory->data, voucher))
+        objects_drop(&worker.objects, memory);
+}
+
 /* Gives the client memory that the driver has opened. False where it must be closed again. */
 static bool keep(struct job *job, enum memory_type type, CUdeviceptr address,
                  const struct goods *goods, const struct voucher *voucher)
 {
+    drop_predecessor(address, voucher);
     struct opening *opening = malloc(sizeof *opening);
     struct lease *lease = opening ? lease_begin(goods) : NULL;
     struct object model =
@@ -101,7 +115,7 @@ static const struct object *find_opened(const struct job *job, const struct vouc
     uint64_t context = current && context_is_green(current) ? current->context : job->context;
     list_for_each (opening, &openings, struct opening, link) {
         if (opening->memory->context == context && !job_is_retired(opening->memory) &&
-            memcmp(opening->voucher.secret, voucher->secret, sizeof voucher->secret) == 0)
+            is_opened_by(opening, voucher))
             return opening->memory;
     }
     return NULL;

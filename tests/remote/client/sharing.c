@@ -14,6 +14,7 @@
 #define BY_DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 #define LARGE (40 * MIB)
 #define PIECE (2 * MIB)
+#define SMALL_COUNT 16
 #define WORKER_IN_HANDLE 8
 
 struct handles {
@@ -348,6 +349,61 @@ static void the_memory_that_an_open_event_keeps_counts(void **state)
     await_use(0, 4 * PIECE);
 }
 
+static void small_allocations_are_lent_and_freed(void **state)
+{
+    CUdeviceptr small[SMALL_COUNT];
+    CUipcMemHandle handles[SMALL_COUNT];
+    for (unsigned i = 0; i < SMALL_COUNT; i++)
+        OK(cuIpcGetMemHandle(&handles[i], small[i] = device_numbers(1, i)));
+    give(handles, sizeof handles, -1);
+    meet();
+    for (unsigned i = 0; i < SMALL_COUNT; i++)
+        OK(cuMemFree(small[i]));
+    meet();
+    meet();
+}
+
+struct reader {
+    CUipcMemHandle handle;
+    unsigned number, mistakes;
+};
+
+static void *open_read_and_close(void *argument)
+{
+    struct reader *reader = argument;
+    reader->mistakes += cuCtxSetCurrent(context) != CUDA_SUCCESS;
+    /* Some keep theirs open until the others have opened again. */
+    bool lingers = reader->number % 2;
+    for (int round = 0; round < (lingers ? 80 : 240); round++) {
+        CUdeviceptr address;
+        unsigned number;
+        reader->mistakes += cuIpcOpenMemHandle(&address, reader->handle, 0) ||
+                            cuMemcpyDtoH(&number, address, sizeof number) ||
+                            (lingers && usleep(22000)) || cuIpcCloseMemHandle(address) ||
+                            number != reader->number;
+    }
+    return NULL;
+}
+
+static void threads_that_open_and_close_each_get_their_own_memory(void **state)
+{
+    CUipcMemHandle handles[SMALL_COUNT];
+    struct reader readers[SMALL_COUNT];
+    pthread_t threads[SMALL_COUNT];
+    take(handles, sizeof handles);
+    for (unsigned i = 0; i < SMALL_COUNT; i++) {
+        readers[i] = (struct reader){handles[i], i, 0};
+        assert_int_equal(pthread_create(&threads[i], NULL, open_read_and_close, &readers[i]), 0);
+    }
+    for (unsigned i = 0; i < SMALL_COUNT; i++)
+        pthread_join(threads[i], NULL);
+    for (unsigned i = 0; i < SMALL_COUNT; i++)
+        assert_int_equal(readers[i].mistakes, 0);
+    meet();
+    meet();
+    meet();
+}
+
 static void everything_is_offered_and_kept(void **state)
 {
     lend();
@@ -382,5 +438,7 @@ SCENARIO_GROUP(pool_leaver, SCENARIO(pooled_memory_is_lent_and_its_pool_destroye
 SCENARIO_GROUP(pool_heir, SCENARIO(imported_memory_counts_until_a_stream_reaches_its_free));
 SCENARIO_GROUP(event_leaver, SCENARIO(only_an_event_is_lent_by_a_client_with_memory));
 SCENARIO_GROUP(event_heir, SCENARIO(the_memory_that_an_open_event_keeps_counts));
+SCENARIO_GROUP(small_lender, SCENARIO(small_allocations_are_lent_and_freed));
+SCENARIO_GROUP(readers, SCENARIO(threads_that_open_and_close_each_get_their_own_memory));
 SCENARIO_GROUP(keeper, SCENARIO(everything_is_offered_and_kept));
 SCENARIO_GROUP(stranger, SCENARIO(no_handle_of_another_tenant_opens));

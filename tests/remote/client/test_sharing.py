@@ -66,3 +66,7 @@ def test_the_quota_holds_for_imported_memory_whose_free_is_still_queued(server):
 def test_the_quota_holds_for_the_memory_that_an_event_keeps(server):
     key = server.keygen("grace", "--memory", "64M", "--count-overhead=off")
     converse(server.tcp, event_leaver=key, event_heir=key)
+
+
+def test_memory_that_opens_where_other_memory_has_just_closed_is_not_taken_for_it(server):
+    converse(server.unix, small_lender=None, readers=None)
