@@ -9,6 +9,9 @@
 
 #include "base/thread.h"
 
+/* The driver maps whole blocks, so the smallest allocation keeps this much. */
+#define DRIVER_BLOCK (2 * MIB)
+
 struct lease {
     struct list link;
     /* A pipe that closes when the other worker stops paying, and which one it is. */
@@ -130,7 +133,7 @@ static struct lease *hold(int sign, int file, const struct goods *goods)
                             .inode = pipe.st_ino,
                             .users = 1,
                             .device = goods->device,
-                            .size = goods->size,
+                            .size = align_up(goods->size, DRIVER_BLOCK),
                             .file = file < 0 ? -1 : fcntl(file, F_DUPFD_CLOEXEC, 0)};
     list_append(&leases.all, &lease->link);
     struct epoll_event once = {.events = EPOLLIN | EPOLLONESHOT};

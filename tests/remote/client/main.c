@@ -8,7 +8,8 @@ extern const struct scenario_group copies_group, costs_group, waits_group, coher
     servers_group, threads_group, reach_group, gates_group, races_group, rest_group, lender_group,
     borrower_group, leaver_group, heir_group, keeper_group, stranger_group, green_group,
     tensors_group, no_tensors_group, tidy_leaver_group, tidy_heir_group, pool_leaver_group,
-    pool_heir_group, event_leaver_group, event_heir_group, small_lender_group, readers_group;
+    pool_heir_group, event_leaver_group, event_heir_group, small_lender_group, small_heir_group,
+    readers_group;
 
 const char scenario_ptx[] =
     ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -146,7 +147,7 @@ int main(int argc, char **argv)
         &keeper_group,     &stranger_group,     &green_group,      &tensors_group,
         &no_tensors_group, &tidy_leaver_group,  &tidy_heir_group,  &pool_leaver_group,
         &pool_heir_group,  &event_leaver_group, &event_heir_group, &small_lender_group,
-        &readers_group,
+        &small_heir_group, &readers_group,
     };
     for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(groups); i++) {
         if (strcmp(argv[1], groups[i]->name) == 0)

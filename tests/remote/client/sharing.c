@@ -404,6 +404,17 @@ static void threads_that_open_and_close_each_get_their_own_memory(void **state)
     meet();
 }
 
+static void a_small_allocation_counts_as_the_block_that_it_keeps(void **state)
+{
+    CUipcMemHandle handles[SMALL_COUNT];
+    take(handles, sizeof handles);
+    OK(cuIpcOpenMemHandle(&(CUdeviceptr){0}, handles[0], 0));
+    meet();
+    meet();
+    await_use(PIECE, PIECE + MIB);
+    meet();
+}
+
 static void everything_is_offered_and_kept(void **state)
 {
     lend();
@@ -439,6 +450,7 @@ SCENARIO_GROUP(pool_heir, SCENARIO(imported_memory_counts_until_a_stream_reaches
 SCENARIO_GROUP(event_leaver, SCENARIO(only_an_event_is_lent_by_a_client_with_memory));
 SCENARIO_GROUP(event_heir, SCENARIO(the_memory_that_an_open_event_keeps_counts));
 SCENARIO_GROUP(small_lender, SCENARIO(small_allocations_are_lent_and_freed));
+SCENARIO_GROUP(small_heir, SCENARIO(a_small_allocation_counts_as_the_block_that_it_keeps));
 SCENARIO_GROUP(readers, SCENARIO(threads_that_open_and_close_each_get_their_own_memory));
 SCENARIO_GROUP(keeper, SCENARIO(everything_is_offered_and_kept));
 SCENARIO_GROUP(stranger, SCENARIO(no_handle_of_another_tenant_opens));

@@ -68,5 +68,10 @@ def test_the_quota_holds_for_the_memory_that_an_event_keeps(server):
     converse(server.tcp, event_leaver=key, event_heir=key)
 
 
+def test_the_quota_holds_for_the_block_around_a_small_allocation(server):
+    key = server.keygen("heidi", "--memory", "64M", "--count-overhead=off")
+    converse(server.tcp, small_lender=key, small_heir=key)
+
+
 def test_memory_that_opens_where_other_memory_has_just_closed_is_not_taken_for_it(server):
     converse(server.unix, small_lender=None, readers=None)
