@@ -415,6 +415,39 @@ static void a_small_allocation_counts_as_the_block_that_it_keeps(void **state)
     meet();
 }
 
+static void an_event_is_recorded_behind_slow_work(void **state)
+{
+    struct handles handles;
+    CUdeviceptr numbers = device_numbers(1, 5);
+    CUevent event;
+    sem_t gate;
+    OK(cuEventCreate(&event, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING));
+    OK(cuIpcGetEventHandle(&handles.event, event));
+    OK(cuIpcGetMemHandle(&handles.memory, numbers));
+    close_gate(NULL, &gate);
+    OK(launch_add(numbers, 1, 1, NULL));
+    OK(cuEventRecord(event, NULL));
+    give(&handles, sizeof handles, -1);
+    meet();
+    usleep(300000);
+    sem_post(&gate);
+    meet();
+}
+
+static void a_wait_lasts_until_the_other_clients_work_is_done(void **state)
+{
+    struct handles handles;
+    CUdeviceptr numbers;
+    CUevent event;
+    take(&handles, sizeof handles);
+    OK(cuIpcOpenEventHandle(&event, handles.event));
+    OK(cuIpcOpenMemHandle(&numbers, handles.memory, 0));
+    meet();
+    OK(cuEventSynchronize(event));
+    assert_int_equal(first_number(numbers), 6);
+    meet();
+}
+
 static void everything_is_offered_and_kept(void **state)
 {
     lend();
@@ -452,5 +485,7 @@ SCENARIO_GROUP(event_heir, SCENARIO(the_memory_that_an_open_event_keeps_counts))
 SCENARIO_GROUP(small_lender, SCENARIO(small_allocations_are_lent_and_freed));
 SCENARIO_GROUP(small_heir, SCENARIO(a_small_allocation_counts_as_the_block_that_it_keeps));
 SCENARIO_GROUP(readers, SCENARIO(threads_that_open_and_close_each_get_their_own_memory));
+SCENARIO_GROUP(slow_recorder, SCENARIO(an_event_is_recorded_behind_slow_work));
+SCENARIO_GROUP(waiter, SCENARIO(a_wait_lasts_until_the_other_clients_work_is_done));
 SCENARIO_GROUP(keeper, SCENARIO(everything_is_offered_and_kept));
 SCENARIO_GROUP(stranger, SCENARIO(no_handle_of_another_tenant_opens));

@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, environment
-from serving import Server
+from conditions import lacks
+from harness import BUILD, environment, run
+from serving import Server, needs_confinement
 
 SCENARIOS = BUILD / "testbin/client_scenarios"
 
@@ -75,3 +76,13 @@ def test_the_quota_holds_for_the_block_around_a_small_allocation(server):
 
 def test_memory_that_opens_where_other_memory_has_just_closed_is_not_taken_for_it(server):
     converse(server.unix, small_lender=None, readers=None)
+
+
+@needs_confinement
+def test_an_event_is_waited_for_where_proc_hides_other_processes():
+    script = 'mount -t proc -o hidepid=2,gid=65000 proc /proc && exec "$@"'
+    hiding = "unshare", "--mount", "sh", "-c", script, "sh"
+    if run(*hiding, "true", status=None).returncode:
+        lacks("permission to mount /proc")
+    with Server(prefix=hiding) as server:
+        converse(server.unix, slow_recorder=None, waiter=None)

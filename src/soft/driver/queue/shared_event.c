@@ -1,7 +1,7 @@
 #include "soft/driver/queue/shared_event.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -78,12 +78,10 @@ static CUresult run_pass(struct work *work, struct context *context, void *ticke
     return CUDA_SUCCESS;
 }
 
-/* Not by a signal, which a server's worker may not send. */
+/* Not by a signal, which a server's worker may not send, nor by /proc, which may hide others. */
 static bool has_ended(pid_t process)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d", process);
-    return process && access(path, F_OK) != 0 && errno == ENOENT;
+    return sched_getscheduler(process) < 0 && errno == ESRCH;
 }
 
 /* A record that a process made before it died will never be passed, and holds nobody up. */
