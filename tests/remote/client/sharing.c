@@ -448,6 +448,34 @@ static void a_wait_lasts_until_the_other_clients_work_is_done(void **state)
     meet();
 }
 
+static void virtual_memory_is_lent_and_left_behind(void **state)
+{
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, BY_DESCRIPTOR,
+                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUmemGenericAllocationHandle allocation;
+    CUipcMemHandle token;
+    int file;
+    OK(cuMemCreate(&allocation, LARGE, &properties, 0));
+    OK(cuMemExportToShareableHandle(&file, allocation, BY_DESCRIPTOR, 0));
+    assert_int_equal(pread(file, &token, sizeof token, 0), sizeof token);
+    give(&token, sizeof token, file);
+    meet();
+    _exit(0);
+}
+
+static void virtual_memory_counts_after_its_owner_has_ended(void **state)
+{
+    CUipcMemHandle token;
+    CUmemGenericAllocationHandle allocation;
+    OK(cuMemImportFromShareableHandle(&allocation, take(&token, sizeof token), BY_DESCRIPTOR));
+    memcpy(&other_worker, token.reserved + WORKER_IN_HANDLE, sizeof other_worker);
+    meet();
+    await_the_other_workers_end();
+    await_use(LARGE, LARGE + 4 * PIECE);
+    OK(cuMemRelease(allocation));
+    await_use(0, 4 * PIECE);
+}
+
 static void everything_is_offered_and_kept(void **state)
 {
     lend();
@@ -487,5 +515,7 @@ SCENARIO_GROUP(small_heir, SCENARIO(a_small_allocation_counts_as_the_block_that_
 SCENARIO_GROUP(readers, SCENARIO(threads_that_open_and_close_each_get_their_own_memory));
 SCENARIO_GROUP(slow_recorder, SCENARIO(an_event_is_recorded_behind_slow_work));
 SCENARIO_GROUP(waiter, SCENARIO(a_wait_lasts_until_the_other_clients_work_is_done));
+SCENARIO_GROUP(virtual_leaver, SCENARIO(virtual_memory_is_lent_and_left_behind));
+SCENARIO_GROUP(virtual_heir, SCENARIO(virtual_memory_counts_after_its_owner_has_ended));
 SCENARIO_GROUP(keeper, SCENARIO(everything_is_offered_and_kept));
 SCENARIO_GROUP(stranger, SCENARIO(no_handle_of_another_tenant_opens));

@@ -86,3 +86,8 @@ def test_an_event_is_waited_for_where_proc_hides_other_processes():
         lacks("permission to mount /proc")
     with Server(prefix=hiding) as server:
         converse(server.unix, slow_recorder=None, waiter=None)
+
+
+def test_the_quota_holds_for_virtual_memory_whose_owner_has_ended(server):
+    key = server.keygen("ivan", "--memory", "64M", "--count-overhead=off")
+    converse(server.tcp, virtual_leaver=key, virtual_heir=key)
