@@ -19,12 +19,28 @@ struct opening {
 
 static struct list openings = LIST_EMPTY_INIT(openings);
 
+/*
+ * The driver keeps a destroyed green context's event until the primary context ends. So its lease
+ * passes to an object of that context, or where memory is short stays for good.
+ */
+static void bequeath(struct object *event)
+{
+    struct object model = {.kind = KIND_EVENT, .context = event->parent->context};
+    struct object *heir = objects_add(&worker.objects, &model);
+    if (heir) {
+        heir->data = event->data;
+        event->data = NULL;
+    }
+}
+
 void sharing_finalize(struct object *object)
 {
     offers_withdraw(object);
     struct opening *opening =
         memory_is_opened(object) || object->kind == KIND_EVENT ? object->data : NULL;
-    if (opening) {
+    if (opening && object->kind == KIND_EVENT && object->parent && !object->ending) {
+        bequeath(object);
+    } else if (opening) {
         list_remove(&opening->link);
         lease_end(opening->lease);
     }

@@ -9,7 +9,8 @@ extern const struct scenario_group copies_group, costs_group, waits_group, coher
     borrower_group, leaver_group, heir_group, keeper_group, stranger_group, green_group,
     tensors_group, no_tensors_group, tidy_leaver_group, tidy_heir_group, pool_leaver_group,
     pool_heir_group, event_leaver_group, event_heir_group, small_lender_group, small_heir_group,
-    readers_group, slow_recorder_group, waiter_group, virtual_leaver_group, virtual_heir_group;
+    readers_group, slow_recorder_group, waiter_group, virtual_leaver_group, virtual_heir_group,
+    green_heir_group;
 
 const char scenario_ptx[] =
     ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -148,7 +149,7 @@ int main(int argc, char **argv)
         &no_tensors_group,     &tidy_leaver_group,  &tidy_heir_group,     &pool_leaver_group,
         &pool_heir_group,      &event_leaver_group, &event_heir_group,    &small_lender_group,
         &small_heir_group,     &readers_group,      &slow_recorder_group, &waiter_group,
-        &virtual_leaver_group, &virtual_heir_group,
+        &virtual_leaver_group, &virtual_heir_group, &green_heir_group,
     };
     for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(groups); i++) {
         if (strcmp(argv[1], groups[i]->name) == 0)

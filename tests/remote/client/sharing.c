@@ -349,6 +349,32 @@ static void the_memory_that_an_open_event_keeps_counts(void **state)
     await_use(0, 4 * PIECE);
 }
 
+static void an_event_that_a_green_context_has_left_counts_until_the_primary_one_ends(void **state)
+{
+    CUipcEventHandle handle;
+    CUdevResource all;
+    CUdevResourceDesc description;
+    CUgreenCtx green;
+    CUcontext primary, converted;
+    take(&handle, sizeof handle);
+    memcpy(&other_worker, handle.reserved + WORKER_IN_HANDLE, sizeof other_worker);
+    OK(cuDevicePrimaryCtxRetain(&primary, 0));
+    OK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
+    OK(cuDevResourceGenerateDesc(&description, &all, 1));
+    OK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    OK(cuCtxFromGreenCtx(&converted, green));
+    OK(cuCtxPushCurrent(converted));
+    OK(cuIpcOpenEventHandle(&(CUevent){0}, handle));
+    OK(cuCtxPopCurrent(NULL));
+    OK(cuGreenCtxDestroy(green));
+    meet();
+    await_the_other_workers_end();
+    /* On the strict device a second context takes memory too, but less than this. */
+    await_use(LARGE, 2 * LARGE);
+    OK(cuDevicePrimaryCtxRelease(0));
+    await_use(0, 4 * PIECE);
+}
+
 static void small_allocations_are_lent_and_freed(void **state)
 {
     CUdeviceptr small[SMALL_COUNT];
@@ -510,6 +536,8 @@ SCENARIO_GROUP(pool_leaver, SCENARIO(pooled_memory_is_lent_and_its_pool_destroye
 SCENARIO_GROUP(pool_heir, SCENARIO(imported_memory_counts_until_a_stream_reaches_its_free));
 SCENARIO_GROUP(event_leaver, SCENARIO(only_an_event_is_lent_by_a_client_with_memory));
 SCENARIO_GROUP(event_heir, SCENARIO(the_memory_that_an_open_event_keeps_counts));
+SCENARIO_GROUP(green_heir,
+               SCENARIO(an_event_that_a_green_context_has_left_counts_until_the_primary_one_ends));
 SCENARIO_GROUP(small_lender, SCENARIO(small_allocations_are_lent_and_freed));
 SCENARIO_GROUP(small_heir, SCENARIO(a_small_allocation_counts_as_the_block_that_it_keeps));
 SCENARIO_GROUP(readers, SCENARIO(threads_that_open_and_close_each_get_their_own_memory));

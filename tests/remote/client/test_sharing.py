@@ -64,9 +64,10 @@ def test_the_quota_holds_for_imported_memory_whose_free_is_still_queued(server):
     converse(server.tcp, pool_leaver=key, pool_heir=key)
 
 
-def test_the_quota_holds_for_the_memory_that_an_event_keeps(server):
-    key = server.keygen("grace", "--memory", "64M", "--count-overhead=off")
-    converse(server.tcp, event_leaver=key, event_heir=key)
+@pytest.mark.parametrize("heir", ["event_heir", "green_heir"])
+def test_the_quota_holds_for_the_memory_that_an_event_keeps(server, heir):
+    key = server.keygen(heir, "--memory", "256M", "--count-overhead=off")
+    converse(server.tcp, event_leaver=key, **{heir: key})
 
 
 def test_the_quota_holds_for_the_block_around_a_small_allocation(server):
