@@ -40,8 +40,8 @@ def test_a_second_run_sends_no_code(kerf_run):
 
 @pytest.mark.on("server")
 def test_a_training_step_waits_only_where_the_program_does(kerf_run):
-    runs = [
-        run(*kerf_run, "--stats", *CASES, case, timeout=900) for case in ("steps", "more_steps")
-    ]
-    few, many = (int(re.search(r"(\d+) round trips", each.stderr)[1]) for each in runs)
+    # The first run also pays a round trip for each image that the server has yet to keep.
+    cases = "steps", "steps", "more_steps"
+    runs = [run(*kerf_run, "--stats", *CASES, case, timeout=900) for case in cases]
+    _, few, many = (int(re.search(r"(\d+) round trips", each.stderr)[1]) for each in runs)
     assert many - few == 10
