@@ -145,11 +145,14 @@ def test_set_limits_a_running_program_and_top_shows_it(machine):
     while not any(tenant["devices"] for tenant in machine.tenants().values()):
         assert program.poll() is None
     machine.kerf("set", "team", "--compute", "10")
-    machine.tenants()
-    compute = machine.tenants()["team"]["devices"][0]["compute"]
-    assert compute["limit"] == 10
-    assert 0 < compute["percent"] < 25
-    assert compute["waited_seconds"] > 0
+
+    # One look may fall wholly into a pause that repays a batch.
+    def shows_the_limit():
+        compute = machine.tenants()["team"]["devices"][0]["compute"]
+        assert compute["limit"] == 10
+        return 0 < compute["percent"] < 25 and compute["waited_seconds"] > 0
+
+    assert eventually(shows_the_limit, seconds=30)
 
 
 def test_a_first_launch_that_blocks_is_not_taken_for_loading(machine):
