@@ -10,6 +10,7 @@
 #include "remote/calls/image_hash.h"
 #include "remote/calls/kernel.h"
 #include "remote/client/call.h"
+#include "remote/client/streams.h"
 
 static pthread_mutex_t staging = PTHREAD_MUTEX_INITIALIZER;
 
@@ -90,15 +91,6 @@ CUresult images_read_file(const char *path, struct blob *image)
     return result;
 }
 
-static int server_of_thread(void)
-{
-    client_lock();
-    const struct object *context = objects_get(&client.objects, this_thread.current);
-    int server = context ? context->server : 0;
-    client_unlock();
-    return server;
-}
-
 /*
  * Names the image, so that the request which takes it needs no bytes. The first answer tells
  * whether the server keeps images at all. On one host, sending an image is quicker than hashing it.
@@ -139,7 +131,8 @@ CUresult images_send(int server, struct blob image, image_taker *take, void *con
     /* A worker stages one image at a time. */
     pthread_mutex_lock(&staging);
     CUresult result = CUDA_ERROR_FILE_NOT_FOUND;
-    if (offer(server == SERVER_ANY ? server_of_thread() : server, image))
+    int receiver = server == SERVER_ANY ? streams_server(CU_STREAM_LEGACY) : server;
+    if (offer(receiver == SERVER_ANY ? 0 : receiver, image))
         result = take(context, (struct blob){0});
     if (result == CUDA_ERROR_FILE_NOT_FOUND)
         result = upload(server, image, take, context);

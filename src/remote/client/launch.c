@@ -98,9 +98,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
                           void **extra)
 {
     CLIENT_REQUIRE(config);
-    struct geometry geometry = {{config->gridDimX, config->gridDimY, config->gridDimZ},
-                                {config->blockDimX, config->blockDimY, config->blockDimZ},
-                                config->sharedMemBytes};
+    struct geometry geometry = launch_geometry(config);
     struct launch_plan plan = {f, geometry, LAUNCH_EXTENDED, config->numAttrs, config->attrs, 0};
     return run(&plan, config->hStream, (struct arguments){kernelParams, extra});
 }

@@ -18,4 +18,11 @@ struct launch_plan {
 /* Whether the driver will accept it. For the generated code, once it has encoded the launch. */
 bool launch_is_sure(const struct call *call, struct launch_plan *plan);
 
+static inline struct geometry launch_geometry(const CUlaunchConfig *config)
+{
+    return (struct geometry){{config->gridDimX, config->gridDimY, config->gridDimZ},
+                             {config->blockDimX, config->blockDimY, config->blockDimZ},
+                             config->sharedMemBytes};
+}
+
 #endif

@@ -1,5 +1,6 @@
 /* The search for the best size of a block, and questions about clusters. */
 #include "remote/client/call.h"
+#include "remote/client/launch.h"
 
 /* The function that gives the shared memory is the program's, so the search runs here. */
 static CUresult search_block_size(int *grid, int *block, CUfunction function,
@@ -54,9 +55,7 @@ static CUresult ask_about_clusters(int *answer, bool wants_size, CUfunction func
                                    const CUlaunchConfig *config)
 {
     CLIENT_REQUIRE(config);
-    struct geometry geometry = {{config->gridDimX, config->gridDimY, config->gridDimZ},
-                                {config->blockDimX, config->blockDimY, config->blockDimZ},
-                                config->sharedMemBytes};
+    struct geometry geometry = launch_geometry(config);
     return send_remote_cluster_occupancy(NULL, function, config->hStream, &geometry, wants_size,
                                          config->numAttrs, config->attrs, answer);
 }

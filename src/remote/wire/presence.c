@@ -1,27 +1,17 @@
 #include "remote/wire/presence.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+#include "remote/wire/shared_page.h"
 
 struct presence *presence_create(int *fd)
 {
-    *fd = memfd_create("kerf-presence", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (*fd < 0)
-        return NULL;
-    /* Sealed, so that the worker cannot take the page from under the server. */
-    bool is_ready = !ftruncate(*fd, sizeof(struct presence)) &&
-                    !fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
-    struct presence *presence = is_ready ? presence_map(*fd) : NULL;
-    if (!presence)
-        close(*fd);
-    return presence;
+    return shared_page_create("kerf-presence", sizeof(struct presence), fd);
 }
 
 struct presence *presence_map(int fd)
 {
-    void *page = mmap(NULL, sizeof(struct presence), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return page == MAP_FAILED ? NULL : page;
+    return shared_page_map(fd, sizeof(struct presence));
 }
 
 void presence_unmap(struct presence *presence)

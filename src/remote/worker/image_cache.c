@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "remote/calls/image_hash.h"
 
@@ -87,14 +88,12 @@ static bool list_images(const struct image_cache *cache, struct kept **list, siz
         if (strlen(entry->d_name) != NAME_SIZE - 1 ||
             fstatat(cache->folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW))
             continue;
-        struct kept *grown =
-            *count < room ? *list : reallocarray(*list, room = 2 * room + 64, sizeof **list);
-        if (!(is_whole = grown))
+        if (!(is_whole = !ARRAY_RESERVE(*list, room, *count + 1)))
             break;
-        *list = grown;
-        grown[*count].used_at = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
-        grown[*count].size = status.st_size;
-        memcpy(grown[(*count)++].name, entry->d_name, NAME_SIZE);
+        struct kept *kept = &(*list)[(*count)++];
+        kept->used_at = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+        kept->size = status.st_size;
+        memcpy(kept->name, entry->d_name, NAME_SIZE);
     }
     if (entries)
         closedir(entries);

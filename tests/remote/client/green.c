@@ -1,25 +1,7 @@
 /* Green contexts. */
 #include "remote/client/scenario.h"
 
-struct green {
-    CUgreenCtx handle;
-    CUcontext context;
-    CUstream stream;
-};
-
-static struct green new_green(void)
-{
-    CUdevResource all, half;
-    CUdevResourceDesc description;
-    struct green green;
-    OK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
-    OK(cuDevSmResourceSplitByCount(&half, &(unsigned){1}, &all, NULL, 0, 3));
-    OK(cuDevResourceGenerateDesc(&description, &half, 1));
-    OK(cuGreenCtxCreate(&green.handle, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
-    OK(cuCtxFromGreenCtx(&green.context, green.handle));
-    OK(cuGreenCtxStreamCreate(&green.stream, green.handle, CU_STREAM_NON_BLOCKING, 0));
-    return green;
-}
+#include "support/green.h"
 
 static void resources_split_and_a_changed_one_does_not_reach_the_driver(void **state)
 {
