@@ -6,8 +6,9 @@
 #include <stdint.h>
 
 #include "base/macros.h"
+#include "cuda/native.h"
 
-#define EXTENSION_VERSION 4
+#define EXTENSION_VERSION 5
 /* The name to give dlsym. */
 #define EXTENSION_SYMBOL "kerf_driver_extension"
 
@@ -31,6 +32,8 @@ struct driver_extension {
     bool writes_like_host;
     /* Since version 4. */
     const struct ipc_extension *ipc;
+    /* Since version 5. */
+    native_binder *bind_native;
 };
 
 extern EXPORT const struct driver_extension kerf_driver_extension;

@@ -6,6 +6,7 @@
 #ifndef KERF_SOFT_DRIVER_CODE_MODULE_H
 #define KERF_SOFT_DRIVER_CODE_MODULE_H
 
+#include "cuda/native.h"
 #include "soft/driver/code/source.h"
 #include "soft/driver/memory/allocation.h"
 
@@ -39,11 +40,12 @@ struct library {
     /* Scanned on first use. It names the kernels, and the first module also runs it. */
     struct exec_module *program;
     bool program_is_placed;
-    CUresult failure;       /* of the scan, so that it is reported once */
-    struct map kernels;     /* by index plus 1; made when first asked for */
-    struct map positions;   /* exec_kernel to its index plus 1 */
-    struct segment managed; /* one copy for all contexts */
-    struct list modules;    /* the loaded ones */
+    CUresult failure;        /* of the scan, so that it is reported once */
+    struct map kernels;      /* by index plus 1; made when first asked for */
+    struct map positions;    /* exec_kernel to its index plus 1 */
+    struct segment managed;  /* one copy for all contexts */
+    struct list modules;     /* the loaded ones */
+    native_function *native; /* runs in place of its kernels */
 };
 
 struct function {

@@ -1,6 +1,7 @@
 #include "soft/driver/core/extension.h"
 
 #include "cuda/extension.h"
+#include "soft/driver/code/native.h"
 #include "soft/driver/memory/allocation.h"
 #include "soft/driver/memory/ipc_table.h"
 #include "soft/engine/exec.h"
@@ -51,4 +52,5 @@ const struct driver_extension kerf_driver_extension = {
     .check = &(const struct check_extension){.observe = observe, .find = find},
     .writes_like_host = true,
     .ipc = &(const struct ipc_extension){ipc_copy_file, ipc_point_at_file},
+    .bind_native = native_bind,
 };
