@@ -1,0 +1,1 @@
+kerf_test(numbers_conversions SOURCES conversions.c LIBS numbers)
