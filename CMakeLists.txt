@@ -4,6 +4,7 @@ project(kerf VERSION 0.1.0 LANGUAGES C)
 include(cmake/Compiler.cmake)
 include(cmake/Toolkit.cmake)
 include(cmake/Targets.cmake)
+include(cmake/StandIns.cmake)
 enable_testing()
 
 # The build folder has the shape of an installed tree.

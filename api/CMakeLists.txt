@@ -1,16 +1,16 @@
-# kerf_generate(MODULE OUTPUTS ... ARGS ... [DEPENDS ...]): runs kerfapi.MODULE before anything is
-# compiled or linted.
+# kerf_generate(MODULE OUTPUTS ... ARGS ... [DEPENDS ...] [NAME n]): runs kerfapi.MODULE before
+# anything is compiled or linted. NAME tells several runs of one module apart.
 function(kerf_generate module)
-  cmake_parse_arguments(ARG "" "" "OUTPUTS;ARGS;DEPENDS" ${ARGN})
+  cmake_parse_arguments(ARG "" NAME "OUTPUTS;ARGS;DEPENDS" NAME ${module} ${ARGN})
   set(package ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kerfapi)
   add_custom_command(OUTPUT ${ARG_OUTPUTS}
     COMMAND ${KERF_PYTHON} -B -m kerfapi.${module} ${ARG_ARGS}
     WORKING_DIRECTORY ${CMAKE_CURRENT_FUNCTION_LIST_DIR}
     DEPENDS ${package}/${module}.py ${package}/cheader.py ${package}/output.py ${package}/table.py
       ${ARG_DEPENDS}
-    COMMENT "Generating from the API table: ${module}" VERBATIM)
-  add_custom_target(generate_${module} DEPENDS ${ARG_OUTPUTS})
-  add_dependencies(api_headers generate_${module})
+    COMMENT "Generating from the API table: ${ARG_NAME}" VERBATIM)
+  add_custom_target(generate_${ARG_NAME} DEPENDS ${ARG_OUTPUTS})
+  add_dependencies(api_headers generate_${ARG_NAME})
 endfunction()
 
 add_custom_target(api_headers)

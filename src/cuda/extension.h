@@ -8,7 +8,7 @@
 #include "base/macros.h"
 #include "cuda/native.h"
 
-#define EXTENSION_VERSION 5
+#define EXTENSION_VERSION 6
 /* The name to give dlsym. */
 #define EXTENSION_SYMBOL "kerf_driver_extension"
 
@@ -19,6 +19,8 @@ struct ipc_extension {
     /* Changes another process's handle, so that it opens through `file` while that is open. */
     void (*point_at_file)(void *handle, int file);
 };
+
+struct table_row;
 
 /* New members go at the end, with a new version. */
 struct driver_extension {
@@ -34,6 +36,9 @@ struct driver_extension {
     const struct ipc_extension *ipc;
     /* Since version 5. */
     native_binder *bind_native;
+    /* Since version 6. Has a server make a call of one of NVIDIA's libraries: libs/table/sending.h.
+     */
+    uint64_t (*call_library)(const struct table_row *row, unsigned major, void *const *arguments);
 };
 
 extern EXPORT const struct driver_extension kerf_driver_extension;

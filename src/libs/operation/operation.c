@@ -1,20 +1,15 @@
 #include "libs/operation/operation.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/diag.h"
-#include "cuda/extension.h"
+#include "cuda/caller.h"
 #include "cuda/open.h"
 
 #define DRIVER_CALLS(X)                                                                            \
-    X(cuCtxGetCurrent)                                                                             \
-    X(cuCtxSetCurrent)                                                                             \
-    X(cuDevicePrimaryCtxRetain)                                                                    \
-    X(cuInit)                                                                                      \
     X(cuLaunchKernel)                                                                              \
     X(cuLibraryGetKernel)                                                                          \
     X(cuLibraryLoadData)                                                                           \
@@ -35,9 +30,8 @@ static native_binder *bind_native;
 static void load(void)
 {
     static const char *const names[] = {DRIVER_CALLS(CUDA_NAME) NULL};
-    void *library = cuda_open(CUDA_DRIVER, names, &driver, NULL);
-    const struct driver_extension *extension = library ? dlsym(library, EXTENSION_SYMBOL) : NULL;
-    if (extension && extension->version >= 5)
+    const struct driver_extension *extension = caller_extension(5);
+    if (extension && cuda_open(CUDA_DRIVER, names, &driver, NULL))
         bind_native = extension->bind_native;
     if (!bind_native)
         diag("this library of kerf needs the software device; start the program with kerf run");
@@ -47,15 +41,7 @@ CUresult operation_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    if (!bind_native)
-        return CUDA_ERROR_NO_DEVICE;
-    CUcontext context;
-    if (!driver.cuCtxGetCurrent(&context) && context)
-        return CUDA_SUCCESS;
-    CUresult result = driver.cuInit(0);
-    if (!result)
-        result = driver.cuDevicePrimaryCtxRetain(&context, 0);
-    return result ? result : driver.cuCtxSetCurrent(context);
+    return bind_native ? caller_take_context() : CUDA_ERROR_NO_DEVICE;
 }
 
 /* Of two threads that get here at once, one gives its copy back. */

@@ -1,3 +1,6 @@
+file(GENERATE OUTPUT ${KERF_GENERATED}/libs/select/redirects.h
+  CONTENT "$<JOIN:$<TARGET_PROPERTY:stand_ins,REDIRECTS>,\n>\n")
+
 # One copy beside each driver, since the library takes its own folder for the choice. It is built
 # without the C library, and so without sanitizers: the loader would give it a second copy of both.
 foreach(driver soft remote)

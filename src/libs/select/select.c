@@ -17,6 +17,7 @@ static const struct redirect {
 } redirects[] = {
     {"libcuda", "", "libcuda.so.1"},
     {"libnvidia-ml", "", "libnvidia-ml.so.1"},
+#include <libs/select/redirects.h>
     {"libcudart", ".12", "../runtime/libcudart.so.12"},
     {"libcudart", ".13", "../runtime/libcudart.so.13"},
     {"libcublas", ".12", "../runtime/libcublas.so.12"},
