@@ -5,6 +5,8 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 PYTHON := build/deps/venv/bin/python
 comma := ,
+# Tests need programs that are built as their flags say, also in a shell that has run `kerf env`.
+unexport NVCC_PREPEND_FLAGS
 built_here = $(and $(wildcard build/deps/cuda/bin/nvcc),$(shell command -v cmake),\
 	$(shell grep -sxF 'CMAKE_HOME_DIRECTORY:INTERNAL=$(CURDIR)' build/CMakeCache.txt))
 

@@ -1,11 +1,9 @@
 #include "cli/program.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -54,19 +52,10 @@ int program_search(const char *name, char path[PATH_MAX])
 static int map_binary(struct program *program)
 {
     program_close(program);
-    int file = open(program->binary, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return -errno;
-    off_t size = lseek(file, 0, SEEK_END);
-    void *bytes = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-    close(file);
-    if (bytes == MAP_FAILED)
-        return size > 0 ? -EIO : 0;
-
     struct image_error ignored;
-    program->mapping = (struct image){bytes, size};
+    int error = image_map_file(program->binary, &program->mapping);
     program->has_sections = elf_open(program->mapping, &program->elf, &ignored) == 0;
-    return 0;
+    return error;
 }
 
 int program_open_file(struct program *program, const char *path)
@@ -155,8 +144,7 @@ int program_open(struct program *program, const char *name)
 
 void program_close(struct program *program)
 {
-    if (program->mapping.bytes)
-        munmap((void *)program->mapping.bytes, program->mapping.size);
+    image_unmap_file(program->mapping);
     program->mapping = (struct image){0};
     program->has_sections = false;
 }

@@ -5,7 +5,10 @@
 #include "cli/device.h"
 #include "share/settings/settings.h"
 
-/* Gives each that the device needs and the user has not set. Returns the sink's first failure. */
+/*
+ * Gives each that the device needs and the user has not set. For NVIDIA's driver it takes back
+ * those of an earlier choice that would change what is built. Returns the first failure.
+ */
 int switches_export(enum device_kind kind, variable_sink *sink, void *context);
 
 #endif

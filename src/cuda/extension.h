@@ -6,9 +6,10 @@
 #include <stdint.h>
 
 #include "base/macros.h"
+#include "cuda/chip.h"
 #include "cuda/native.h"
 
-#define EXTENSION_VERSION 6
+#define EXTENSION_VERSION 7
 /* The name to give dlsym. */
 #define EXTENSION_SYMBOL "kerf_driver_extension"
 
@@ -39,6 +40,8 @@ struct driver_extension {
     /* Since version 6. Has a server make a call of one of NVIDIA's libraries: libs/table/sending.h.
      */
     uint64_t (*call_library)(const struct table_row *row, unsigned major, void *const *arguments);
+    /* Since version 7. Before cuInit: the chip to be, unless this process's setting names one. */
+    void (*choose_chip)(struct chip_choice choice);
 };
 
 extern EXPORT const struct driver_extension kerf_driver_extension;

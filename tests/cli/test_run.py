@@ -111,6 +111,7 @@ def test_our_libraries_are_taken_by_name_and_by_absolute_path():
         "/usr/lib/x86_64-linux-gnu/libcuda.so.580.65.06": SOFT / "libcuda.so.1",
         f"{TOOLKIT}/lib64/libcudart.so.13": RUNTIME / "libcudart.so.13",
         "/wheel/libcudart-45da57e3.so.13": RUNTIME / "libcudart.so.13",
+        "/wheel/libcudart.3eda8113.so.13": RUNTIME / "libcudart.so.13",
         "libnvidia-ml.so.1": SOFT / "libnvidia-ml.so.1",
         "libcudadebugger-none.so.1": "none",
         "libcudart.so.130": "none",

@@ -21,10 +21,9 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def kerf_run(request):
     """The start of a command line that leads to the device."""
-    capability = {"KERF_SOFT_CAPABILITY": request.module.CAPABILITY}
-    command = "env", *(f"{name}={value}" for name, value in capability.items()), KERF, "run"
+    command = KERF, "run"
     if request.param != "server":
         yield *command, "--device", request.param
         return
-    with Server(env=capability) as server:
+    with Server() as server:
         yield *command, "--device", server.tcp, "--key", server.key

@@ -4,7 +4,6 @@ import pytest
 
 from harness import BUILD, DEPS, ROOT, run
 
-CAPABILITY = "8.0"
 HOME = DEPS / "frameworks"
 MODEL = "-m", HOME / "distilgpt2.gguf", "--no-warmup"
 PROMPT = "-p", "The capital of France is", "--temp", 0, "-no-cnv", "-c", 256

@@ -5,16 +5,13 @@ import pytest
 
 from harness import DEPS, run
 
-# The published build holds PTX for this compute capability alone.
-CAPABILITY = "12.0"
 BIN = DEPS / "frameworks/torch/bin"
 CASES = BIN / "python", "-B", Path(__file__).with_name("torch_cases.py")
 
 
 @pytest.mark.parametrize("case", ["operations", "training", "generation", "triton"])
 def test_results_match_the_cpus(kerf_run, case, tmp_path):
-    triton = {"TRITON_CACHE_DIR": tmp_path, "TRITON_PTXAS_BLACKWELL_PATH": BIN / "ptxas"}
-    result = run(*kerf_run, *CASES, case, env=triton, timeout=900)
+    result = run(*kerf_run, *CASES, case, env={"TRITON_CACHE_DIR": tmp_path}, timeout=900)
     assert result.stdout == f"ok {case}\n"
 
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/diag.h"
+#include "cuda/advice.h"
 
 /* Lock-free, so that it is safe in a forked child. Past the table's end everything is new. */
 static bool first_time(const void *what)
@@ -61,10 +62,8 @@ CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTable
     dladdr(__builtin_return_address(0), &caller);
     if (!is_compiler(caller.dli_fname) &&
         first_time(caller.dli_fbase ? caller.dli_fbase : caller.dli_fname))
-        diag(
-            "%s carries NVIDIA's CUDA runtime, which runs only on NVIDIA's driver; if it is yours, "
-            "build it with 'nvcc -cudart shared'; else avoid it, or use --device native",
-            basename(caller.dli_fname));
+        diag("%s carries NVIDIA's CUDA runtime, which runs only on NVIDIA's driver; %s",
+             basename(caller.dli_fname), advice_for(ADVICE_STATIC_RUNTIME, caller.dli_fname).text);
     if (ppExportTable)
         *ppExportTable = NULL;
     return CUDA_ERROR_NOT_SUPPORTED;

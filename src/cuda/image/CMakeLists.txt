@@ -1,1 +1,1 @@
-kerf_library(image LIBS base ${CMAKE_DL_LIBS})
+kerf_library(image LIBS cuda base ${CMAKE_DL_LIBS})

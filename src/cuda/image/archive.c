@@ -39,8 +39,8 @@ int object_each_fatbin(struct image object, fatbin_visitor *visit, void *user,
     struct elf_section section;
     struct image fatbin;
     int status = elf_open(object, &file, error);
-    if (status || (!elf_find_section(&file, "__nv_relfatbin", &section) &&
-                   !elf_find_section(&file, ".nv_fatbin", &section)))
+    if (status || (!elf_find_section(&file, FATBIN_PARTS_SECTION, &section) &&
+                   !elf_find_section(&file, FATBIN_SECTION, &section)))
         return status;
     while ((status = fatbin_next_container(&section.data, &fatbin, error)) > 0)
         if ((status = visit(user, fatbin, error)))

@@ -92,6 +92,12 @@ bool elf_find_section(const struct elf_file *file, const char *name, struct elf_
     return false;
 }
 
+struct image elf_section_data(const struct elf_file *file, const char *name)
+{
+    struct elf_section section;
+    return elf_find_section(file, name, &section) ? section.data : (struct image){0};
+}
+
 bool elf_symbol(const struct elf_file *file, const struct elf_section *table, size_t index,
                 Elf64_Sym *symbol, const char **name)
 {
@@ -102,4 +108,17 @@ bool elf_symbol(const struct elf_file *file, const struct elf_section *table, si
     memcpy(symbol, table->data.bytes + index * sizeof *symbol, sizeof *symbol);
     *name = elf_string(names.data, symbol->st_name);
     return true;
+}
+
+bool elf_imports(const struct elf_file *file, const char *wanted)
+{
+    struct elf_section table;
+    Elf64_Sym symbol;
+    const char *name;
+    if (!elf_find_section(file, ".dynsym", &table))
+        return false;
+    for (size_t i = 0; elf_symbol(file, &table, i, &symbol, &name); i++)
+        if (symbol.st_shndx == SHN_UNDEF && strcmp(name, wanted) == 0)
+            return true;
+    return false;
 }

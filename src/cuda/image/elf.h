@@ -25,10 +25,15 @@ int elf_open(struct image image, struct elf_file *file, struct image_error *erro
 /* False where there is no such section. */
 bool elf_section(const struct elf_file *file, size_t index, struct elf_section *section);
 bool elf_find_section(const struct elf_file *file, const char *name, struct elf_section *section);
+/* Empty where there is no such section. */
+struct image elf_section_data(const struct elf_file *file, const char *name);
 
 /* Entry `index` of a symbol table, and its name. False past the end. */
 bool elf_symbol(const struct elf_file *file, const struct elf_section *table, size_t index,
                 Elf64_Sym *symbol, const char **name);
+
+/* Whether a host file leaves this symbol for the loader to find. */
+bool elf_imports(const struct elf_file *file, const char *wanted);
 
 /* The string at `offset` of a string table, or "" where it does not end inside the table. */
 const char *elf_string(struct image table, uint64_t offset);

@@ -5,6 +5,7 @@
 
 #define FLAG_LZ4 0x2000
 #define FLAG_ZSTD 0x8000
+#define FLAGS_SPECIFIC 0x300000
 /* The best that either format can do: zstd repeats a byte 128 Ki times in a block of four. */
 #define RATIO_MAX UINT64_C(32768)
 
@@ -71,6 +72,7 @@ int fatbin_next_entry(struct image *entries, struct fatbin_entry *entry, struct 
     memcpy(&header, entries->bytes, sizeof header);
     *entry = (struct fatbin_entry){.kind = header.kind,
                                    .architecture = header.architecture,
+                                   .is_specific = header.flags & FLAGS_SPECIFIC,
                                    .unpacked_size = header.payload_size};
     if (header.header_size < sizeof header ||
         !image_slice(*entries, header.header_size, header.payload_size, &entry->payload))

@@ -7,6 +7,10 @@
 #define FATBIN_MAGIC UINT32_C(0xBA55ED50)
 #define FATBIN_WRAPPER_MAGIC UINT32_C(0x466243B1)
 
+/* Where a host file keeps its modules, and the parts of those that were compiled separately. */
+#define FATBIN_SECTION ".nv_fatbin"
+#define FATBIN_PARTS_SECTION "__nv_relfatbin"
+
 struct fatbin_header {
     uint32_t magic;
     uint16_t version;
@@ -28,6 +32,7 @@ enum fatbin_packing {
 struct fatbin_entry {
     unsigned kind; /* an enum fatbin_kind, or one that we do not read */
     unsigned architecture;
+    bool is_specific; /* for that chip or its family alone, as sm_90a and sm_100f are */
     enum fatbin_packing packing;
     struct image payload;
     uint64_t unpacked_size;

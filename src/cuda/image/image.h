@@ -35,6 +35,10 @@ struct image_error {
 
 enum image_kind image_kind(struct image image);
 
+/* A file's bytes, until they are unmapped. An empty file has none. 0 or a negative errno. */
+int image_map_file(const char *path, struct image *image);
+void image_unmap_file(struct image image);
+
 /*
  * Finds the extent of the image that a program passed as a bare pointer, looking through the
  * wrapper that nvcc puts around a fatbin. The size of PTX includes its NUL. -EINVAL where it is no

@@ -4,7 +4,7 @@ kerf_generate(runtime OUTPUTS ${folder}/lists.h ${folder}/exports12.c ${folder}/
   DEPENDS abi.h ${PROJECT_SOURCE_DIR}/api/runtime.txt
     ${PROJECT_SOURCE_DIR}/api/kerfapi/runtime_table.py ${CUDA_INCLUDE}/cuda_runtime_api.h)
 
-kerf_library(runtime LIBS cuda)
+kerf_library(runtime LIBS image cuda)
 
 # The two libraries differ only in their generated exports.
 foreach(major 12 13)

@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "libs/runtime/context.h"
 #include "libs/runtime/error.h"
+#include "libs/runtime/unloadable.h"
 
 enum symbol_kind {
     SYMBOL_KERNEL,
@@ -191,7 +192,7 @@ static cudaError_t library_of(struct binary *binary, CUlibrary *library)
     cudaError_t error = binary->library ? cudaSuccess : load(binary);
     *library = binary->library;
     pthread_mutex_unlock(&binary->lock);
-    return error;
+    return unloadable_explain(binary->image, error);
 }
 
 char registry_load_managed(void **handle)
@@ -221,7 +222,8 @@ cudaError_t registry_kernel_handle(struct symbol *kernel, CUkernel *handle)
         return cudaSuccess;
     CUlibrary library;
     TRY(library_of(kernel->binary, &library));
-    TRY(DRIVER(cuLibraryGetKernel, handle, library, kernel->name));
+    TRY(unloadable_explain(kernel->binary->image,
+                           DRIVER(cuLibraryGetKernel, handle, library, kernel->name)));
     atomic_store_explicit(&kernel->handle, *handle, memory_order_release);
     return cudaSuccess;
 }
@@ -264,5 +266,6 @@ cudaError_t registry_variable(const void *shadow, CUdeviceptr *address, size_t *
     cudaError_t error = symbol->kind == SYMBOL_MANAGED
                             ? DRIVER(cuLibraryGetManaged, address, size, library, symbol->name)
                             : DRIVER(cuLibraryGetGlobal, address, size, library, symbol->name);
-    return error == cudaErrorSymbolNotFound ? cudaErrorInvalidSymbol : error;
+    return error == cudaErrorSymbolNotFound ? cudaErrorInvalidSymbol
+                                            : unloadable_explain(symbol->binary->image, error);
 }

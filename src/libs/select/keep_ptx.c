@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/macros.h"
+#include "libs/select/text.h"
 
 /* A longer list of options is passed on as it is. */
 #define OPTIONS_MAX 1024
@@ -17,22 +18,6 @@ typedef int compile_function(void *handle, unsigned count, const char *const *op
 
 /* A process may hold several versions of each. The loader's lock covers filling a slot. */
 static compile_function *_Atomic originals[4];
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    while (*prefix)
-        if (*text++ != *prefix++)
-            return false;
-    return true;
-}
-
-static bool contains(const char *text, const char *part)
-{
-    for (; *text; text++)
-        if (starts_with(text, part))
-            return true;
-    return false;
-}
 
 /* Machine code is wanted, and nothing keeps its PTX yet. */
 static bool loses_ptx(unsigned count, const char *const *options)
@@ -46,10 +31,10 @@ static bool loses_ptx(unsigned count, const char *const *options)
         if (!options[i])
             return false;
         for (size_t k = 0; k < ARRAY_SIZE(harmless); k++)
-            if (starts_with(options[i], harmless[k]) && starts_with(harmless[k], options[i]))
+            if (after(options[i], harmless[k]) && after(harmless[k], options[i]))
                 return false;
-        for_chip |= starts_with(options[i], "sm_") || contains(options[i], "=sm_") ||
-                    contains(options[i], " sm_");
+        for_chip |=
+            after(options[i], "sm_") || find(options[i], "=sm_") || find(options[i], " sm_");
     }
     return for_chip;
 }
@@ -78,7 +63,7 @@ WRAPPER(3)
 
 EXPORT unsigned la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *cookie)
 {
-    bool compiles = contains(map->l_name, "libnvJitLink") || contains(map->l_name, "libnvrtc");
+    bool compiles = find(map->l_name, "libnvJitLink") || find(map->l_name, "libnvrtc");
     return LA_FLG_BINDFROM | (compiles ? LA_FLG_BINDTO : 0);
 }
 
@@ -87,8 +72,8 @@ EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *user
 {
     static compile_function *const wrappers[ARRAY_SIZE(originals)] = {wrapper_0, wrapper_1,
                                                                       wrapper_2, wrapper_3};
-    if (!starts_with(name, "nvJitLinkCreate") && !starts_with(name, "__nvJitLinkCreate_") &&
-        !starts_with(name, "nvrtcCompileProgram"))
+    if (!after(name, "nvJitLinkCreate") && !after(name, "__nvJitLinkCreate_") &&
+        !after(name, "nvrtcCompileProgram"))
         return symbol->st_value;
     for (size_t slot = 0; slot < ARRAY_SIZE(originals); slot++) {
         if (!originals[slot])

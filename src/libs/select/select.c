@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/macros.h"
+#include "libs/select/text.h"
 
 #define OWN_NAME "libkerf_select.so"
 
@@ -32,15 +33,6 @@ static const struct redirect {
 /* Our folder with its slash, then the last answer. The loader's lock covers it. */
 static char path[PATH_MAX + 64];
 static size_t folder_length;
-
-/* What follows `prefix` in `text`, or NULL. */
-static const char *after(const char *text, const char *prefix)
-{
-    while (*prefix)
-        if (*text++ != *prefix++)
-            return NULL;
-    return text;
-}
 
 static void find_own_folder(const char *list)
 {
@@ -76,8 +68,8 @@ static bool fits(const char *file, const struct redirect *redirect)
     const char *rest = after(file, redirect->stem);
     if (!rest)
         return false;
-    /* Python wheels bundle a library as STEM-HASH.so.N. */
-    if (*rest == '-')
+    /* Python wheels bundle a library as STEM-HASH.so.N or STEM.HASH.so.N. */
+    if (*rest == '-' || (*rest == '.' && is_hex_digit(rest[1])))
         while (is_hex_digit(*++rest)) {
         }
     rest = after(rest, ".so");

@@ -195,6 +195,7 @@ CUresult remote_launch(struct launch_plan *plan, CUfunction function, CUstream s
                        const struct geometry *geometry, uint32_t form, uint32_t attribute_count,
                        const CUlaunchAttribute *attributes, struct arguments arguments);
 
+CUresult remote_want_chip(uint32_t architecture, uint32_t is_set);
 CUresult remote_open(uint32_t version, struct region arena, struct region window,
                      uint64_t first_handle, int *device_count);
 CUresult remote_device_attributes(CUdevice device, uint32_t count, int *values, CUresult *results);

@@ -6,5 +6,5 @@ kerf_names_symbols(remote_driver)
 kerf_optimise_whole(remote_driver)
 
 kerf_nvml(remote_nvml FOLDER lib/kerf/remote SOURCES nvml/processes.c nvml/source.c
-  LIBS calls wire base)
+  LIBS calls image wire base)
 kerf_names_symbols(remote_nvml)

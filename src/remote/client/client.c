@@ -6,6 +6,7 @@
 
 #include "base/diag.h"
 #include "cuda/extension.h"
+#include "cuda/image/needs.h"
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
 #include "remote/client/coherence.h"
@@ -89,7 +90,16 @@ static void on_drain(void *user, uint32_t milliseconds)
          server->address, milliseconds / 1000.0);
 }
 
-static CUresult connect_to(const char *address, struct session_options options)
+/* It is a wish: a GPU is what it is, and an older server does not know the request. */
+static void ask_for_chip(int server, struct chip_choice choice)
+{
+    struct route route = {.server = server, .while_starting = true, .may_be_unknown = true};
+    if (choice.is_set || choice.chip->architecture != CHIP_DEFAULT)
+        send_remote_want_chip(&route, choice.chip->architecture, choice.is_set);
+}
+
+static CUresult connect_to(const char *address, struct session_options options,
+                           struct chip_choice choice)
 {
     if (client.server_count == CLIENT_SERVERS_MAX) {
         diag("KERF_DEVICE names more than %d servers", CLIENT_SERVERS_MAX);
@@ -109,6 +119,7 @@ static CUresult connect_to(const char *address, struct session_options options)
         return CUDA_ERROR_NO_DEVICE;
     }
     client.server_count++;
+    ask_for_chip(index, choice);
 
     int count = 0;
     struct route route = {.server = index, .while_starting = true};
@@ -135,10 +146,13 @@ static CUresult connect_all(void)
         diag("%s", error.text);
         return CUDA_ERROR_INVALID_VALUE;
     }
+    struct chip_choice choice;
+    if (!needs_choose_chip(&choice))
+        return CUDA_ERROR_INVALID_VALUE;
     char *list = strdup(setting), *rest = list;
     CUresult result = list ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
     while (!result && rest)
-        result = connect_to(strsep(&rest, ","), options);
+        result = connect_to(strsep(&rest, ","), options, choice);
     free(list);
     return result;
 }

@@ -21,6 +21,7 @@ static const char *name_of(uint32_t function)
     static const char *const names[] = {
         [ID_remote_launch] = "kernel launches",
         [ID_remote_open] = "cuInit",
+        [ID_remote_want_chip] = "asking for a compute capability",
         [ID_remote_device_attributes] = "cuDeviceGetAttribute",
         [ID_remote_function_attributes] = "cuFuncGetAttribute",
         [ID_remote_create_context] = "cuCtxCreate",

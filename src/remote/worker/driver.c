@@ -11,6 +11,9 @@
 
 struct driver driver;
 
+static bool started;
+static struct chip_choice wanted;
+
 static CUresult absent(void)
 {
     return CUDA_ERROR_NOT_SUPPORTED;
@@ -36,6 +39,18 @@ static CUresult load(void)
     driver.writes_like_host = extension && extension->version >= 3 && extension->writes_like_host;
     driver.ipc = extension && extension->version >= 4 ? extension->ipc : NULL;
     driver.charge = hook ? hook->charge : NULL;
+    if (wanted.chip && extension && extension->version >= 7 && extension->choose_chip)
+        extension->choose_chip(wanted);
+    return CUDA_SUCCESS;
+}
+
+/* Each client has a worker and a driver of its own, so each can have the chip that it needs. */
+CUresult work_remote_want_chip(struct job *job, uint32_t architecture, uint32_t is_set)
+{
+    const struct chip *chip = chip_for(architecture);
+    if (started || !chip || chip->architecture != architecture)
+        return CUDA_ERROR_INVALID_VALUE;
+    wanted = (struct chip_choice){chip, is_set};
     return CUDA_SUCCESS;
 }
 
@@ -64,7 +79,6 @@ static void steer(struct region arena)
 
 CUresult driver_start(struct region arena)
 {
-    static bool started;
     static CUresult result;
     if (LIKELY(started))
         return result;

@@ -1,5 +1,5 @@
 # What the driver and NVML have in common.
-kerf_library(soft_machine SOURCES machine/board.c machine/hardware.c LIBS cuda)
+kerf_library(soft_machine SOURCES machine/board.c machine/hardware.c LIBS image cuda)
 
 file(GLOB sources CONFIGURE_DEPENDS code/*.c core/*.c graph/*.c memory/*.c nested/*.c queue/*.c)
 kerf_driver(soft FOLDER lib/kerf/soft SOURCES ${sources}

@@ -8,6 +8,7 @@
 #include "cuda/image/archive.h"
 #include "cuda/image/elf.h"
 #include "cuda/image/fatbin.h"
+#include "cuda/image/needs.h"
 
 static inline void require_inside(struct image whole, struct image part)
 {
@@ -46,6 +47,8 @@ static inline void read_all(struct image image)
         require_inside(image, part);
     for (size_t offset = 0; archive_next_member(image, &offset, &part, &error) > 0;)
         require_inside(image, part);
+    if (!chip_for(needs_of_sections(image, image)))
+        abort();
     read_as_elf(image);
 }
 

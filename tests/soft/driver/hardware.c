@@ -8,6 +8,7 @@
 
 static bool read_with(const char *name, const char *value, struct hardware *hardware)
 {
+    *hardware = (struct hardware){0};
     clearenv();
     setenv(name, value, 1);
     return hardware_read(hardware);
@@ -44,12 +45,12 @@ static void every_capability_that_is_advised_is_taken(void **state)
     for (unsigned architecture = 50; architecture <= 121; architecture++) {
         struct hardware hardware;
         char text[16];
-        const struct chip *chip = hardware_chip_for(architecture);
+        const struct chip *chip = chip_for(architecture);
         snprintf(text, sizeof text, "%u.%u", chip->architecture / 10, chip->architecture % 10);
         assert_true(read_with("KERF_SOFT_CAPABILITY", text, &hardware));
         assert_true(hardware.chip->architecture >= architecture);
     }
-    assert_null(hardware_chip_for(130));
+    assert_null(chip_for(130));
 }
 
 int main(void)

@@ -10,6 +10,7 @@
 
 #include "base/diag.h"
 #include "cuda/extension.h"
+#include "cuda/image/needs.h"
 #include "cuda/uuid.h"
 #include "remote/client/nvml/processes.h"
 
@@ -49,8 +50,24 @@ static int ask(struct session *session, uint32_t ordinal, int *device_count,
     return status ? status : call.result || codec.result || *device_count < 0 ? -EIO : 0;
 }
 
+/* As the driver does, so that both tell a program the same. The answer does not matter. */
+static void ask_for_chip(struct session *session, struct chip_choice choice)
+{
+    uint8_t request[16];
+    wire_put64(request, CONTEXT_NONE);
+    wire_put32(request + 8, choice.chip->architecture);
+    wire_put32(request + 12, choice.is_set);
+    struct session_call call = {
+        .function = ID_remote_want_chip, .params = request, .params_size = sizeof request};
+    if (choice.is_set || choice.chip->architecture != CHIP_DEFAULT)
+        session_call(session, &call);
+    if (call.reply_allocated)
+        free(call.reply);
+}
+
 /* The number of its devices, or a negative errno after a message. */
-static int add_server(const char *address, struct session_options options)
+static int add_server(const char *address, struct session_options options,
+                      struct chip_choice choice)
 {
     struct wire_error error = {"KERF_DEVICE names too many servers"};
     options.address = address;
@@ -65,6 +82,7 @@ static int add_server(const char *address, struct session_options options)
     servers[server_count].options = options;
     servers[server_count].lists_no_clients = !options.address;
     int *count = &servers[server_count++].device_count;
+    ask_for_chip(session, choice);
     int status = ask(session, UINT32_MAX, count, &(struct device_figures){0});
     if (status)
         diag("%s: the server's driver did not start", address);
@@ -80,10 +98,13 @@ int nvml_source_open(void)
         diag("%s", error.text);
         return -EINVAL;
     }
+    struct chip_choice choice;
+    if (!needs_choose_chip(&choice))
+        return -EINVAL;
     char *list = strdup(setting);
     int total = list ? 0 : -ENOMEM;
     for (char *rest = list; rest && total >= 0;) {
-        int count = add_server(strsep(&rest, ","), options);
+        int count = add_server(strsep(&rest, ","), options, choice);
         total = count < 0 ? count : total + count;
     }
     free(list);

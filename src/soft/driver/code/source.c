@@ -71,19 +71,35 @@ static CUresult add_units(struct units *units, const char *text)
 
 static CUresult check_target(const struct exec_module *program, const struct jit_log *log)
 {
-    unsigned target = exec_module_target(program), device = driver.hardware.chip->architecture;
-    if (target <= device)
+    struct chip_choice choice = {driver.hardware.chip, driver.hardware.is_chip_set};
+    unsigned target = exec_module_target(program), device = choice.chip->architecture;
+    if (chip_runs(choice, target))
         return CUDA_SUCCESS;
-    const struct chip *able = hardware_chip_for(target);
-    char why[256], setting[48] = "";
+    const struct chip *able = chip_for(target);
+    char why[384], remedy[256] = "the software device has none so new; use an older build of it";
     if (able)
-        snprintf(setting, sizeof setting, "set KERF_SOFT_CAPABILITY=%u.%u, or ",
+        snprintf(remedy, sizeof remedy, "%s, or set " CHIP_VARIABLE "=%u.%u",
+                 choice.is_set ? "remove the setting that says so (a server's own comes first)"
+                               : "that suited the code that the program had when it started CUDA, "
+                                 "so load this before then (in Python, import it first)",
                  able->architecture / 10, able->architecture % 10);
     snprintf(why, sizeof why,
-             "its oldest PTX is for compute capability %u.%u, and the device has %u.%u; %sbuild it "
-             "for compute_%u",
-             target / 10, target % 10, device / 10, device % 10, setting, device);
+             "its oldest PTX is for compute capability %u.%u, and the device has %u.%u; %s",
+             target / 10, target % 10, device / 10, device % 10, remedy);
     return jit_log_fail(log, CUDA_ERROR_NO_BINARY_FOR_GPU, why);
+}
+
+/*
+ * A fatbin that is loaded lazily comes from the runtime as a rule. That knows whose file it is,
+ * and so whether to speak of compiler flags or of another package.
+ */
+static CUresult refuse_machine_code(struct image image, const struct jit_log *log,
+                                    const struct image_error *error)
+{
+    if (log || image_kind(image) != IMAGE_FATBIN)
+        return jit_log_image(log, -ENOEXEC, error);
+    return jit_log_fail(NULL, CUDA_ERROR_NO_BINARY_FOR_GPU,
+                        "the software device needs a build that holds PTX, and this has none");
 }
 
 /*
@@ -103,7 +119,7 @@ static CUresult gather(const struct image *images, size_t count, struct image_pt
             oldest = min_u64(oldest, texts[i].architecture);
     }
     if (oldest == UINT_MAX)
-        return jit_log_image(log, -ENOEXEC, &error);
+        return refuse_machine_code(images[0], log, &error);
     const char *runtime = NULL;
     for (size_t i = 0; i < count; i++) {
         if (!texts[i].text || texts[i].architecture > max_u64(device, oldest))

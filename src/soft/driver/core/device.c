@@ -35,7 +35,7 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     DRIVER_CALL();
     REQUIRE(name && len > 0);
     REQUIRE_DEVICE(dev);
-    snprintf(name, len, "%s", HARDWARE_NAME);
+    snprintf(name, len, "%s", CHIP_DEVICE_NAME);
     return CUDA_SUCCESS;
 }
 

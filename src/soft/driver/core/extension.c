@@ -47,10 +47,19 @@ static bool find(uint64_t address, struct observed_memory *memory)
     return found;
 }
 
+static void choose_chip(struct chip_choice choice)
+{
+    if (driver_is_ready())
+        return;
+    driver.hardware.chip = choice.chip;
+    driver.hardware.is_chip_set = choice.is_set;
+}
+
 const struct driver_extension kerf_driver_extension = {
     .version = EXTENSION_VERSION,
     .check = &(const struct check_extension){.observe = observe, .find = find},
     .writes_like_host = true,
     .ipc = &(const struct ipc_extension){ipc_copy_file, ipc_point_at_file},
     .bind_native = native_bind,
+    .choose_chip = choose_chip,
 };

@@ -2,22 +2,16 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/diag.h"
 #include "base/size.h"
+#include "cuda/image/needs.h"
 
 #define DEFAULT_MEMORY (8 * GIB)
 #define MEMORY_MIN (2 * MIB)
 #define MEMORY_MAX (1024 * GIB)
-
-static const struct chip chips[] = {
-    {70, 96, 2048, 32},   {75, 64, 1024, 16},   {80, 164, 2048, 32},  {86, 100, 1536, 16},
-    {87, 164, 1536, 16},  {89, 100, 1536, 24},  {90, 228, 2048, 32},  {100, 228, 2048, 32},
-    {103, 228, 2048, 32}, {110, 228, 1536, 24}, {120, 100, 1536, 24}, {121, 100, 1536, 24},
-};
 
 static const char *setting(const char *name)
 {
@@ -48,31 +42,16 @@ static bool read_memory(uint64_t *memory)
     return false;
 }
 
-static bool read_chip(const struct chip **chip)
+static bool read_chip(struct hardware *hardware)
 {
-    const char *text = setting("KERF_SOFT_CAPABILITY");
-    char known[ARRAY_SIZE(chips) * sizeof " 10.0"] = "";
-    for (size_t i = 0; i < ARRAY_SIZE(chips); i++) {
-        char dotted[16], plain[16];
-        unsigned architecture = chips[i].architecture;
-        snprintf(dotted, sizeof dotted, "%u.%u", architecture / 10, architecture % 10);
-        snprintf(plain, sizeof plain, "%u", architecture);
-        if (text ? strcmp(text, dotted) == 0 || strcmp(text, plain) == 0 : architecture == 80) {
-            *chip = &chips[i];
-            return true;
-        }
-        snprintf(known + strlen(known), sizeof known - strlen(known), " %s", dotted);
-    }
-    diag("KERF_SOFT_CAPABILITY is '%s'; give one of%s", text, known);
-    return false;
-}
-
-const struct chip *hardware_chip_for(unsigned architecture)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(chips); i++)
-        if (chips[i].architecture >= architecture)
-            return &chips[i];
-    return NULL;
+    struct chip_choice choice;
+    if (hardware->chip && !setting(CHIP_VARIABLE))
+        return true;
+    if (!needs_choose_chip(&choice))
+        return false;
+    hardware->chip = choice.chip;
+    hardware->is_chip_set = choice.is_set;
+    return true;
 }
 
 static bool read_strict(bool *strict)
@@ -88,7 +67,7 @@ static bool read_strict(bool *strict)
 bool hardware_read(struct hardware *hardware)
 {
     return read_count(&hardware->device_count) && read_memory(&hardware->memory) &&
-           read_chip(&hardware->chip) && read_strict(&hardware->strict);
+           read_chip(hardware) && read_strict(&hardware->strict);
 }
 
 bool hardware_uuid(unsigned index, uint8_t uuid[DEVICE_UUID_SIZE])

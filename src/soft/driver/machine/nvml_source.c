@@ -10,6 +10,7 @@ static struct hardware hardware;
 
 int nvml_source_open(void)
 {
+    hardware = (struct hardware){0};
     return hardware_read(&hardware) ? (int)hardware.device_count : -EINVAL;
 }
 
@@ -35,7 +36,7 @@ static int read_users(struct board *board, unsigned index, struct nvml_figures *
 /* The board is opened for each reading, so a monitor holds nothing, and works in a forked child. */
 int nvml_source_read(unsigned index, struct nvml_figures *figures)
 {
-    *figures = (struct nvml_figures){.name = HARDWARE_NAME,
+    *figures = (struct nvml_figures){.name = CHIP_DEVICE_NAME,
                                      .pci_bus = hardware_pci_bus(index),
                                      .architecture = hardware.chip->architecture,
                                      .memory_total = hardware.memory};

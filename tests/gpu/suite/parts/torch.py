@@ -3,7 +3,6 @@
 import functools
 import importlib.util
 import os
-import re
 import subprocess
 import sys
 
@@ -36,10 +35,8 @@ def prepare(rig: Rig, mode: str) -> list[Word]:
     python, build = installed()
     rig.needs("_" in build, "PyTorch for CUDA, in python3 or in TEST_TORCH_PYTHON")
     if not rig.host.has_gpu:
-        ptx = re.findall(r"compute_(\d+)(\d)\b", build)
-        rig.needs(ptx, "a GPU: this PyTorch holds no PTX")
+        rig.needs("compute_" in build, "a GPU: this PyTorch holds no PTX")
         rig.needs_cublas()
-        rig.env["KERF_SOFT_CAPABILITY"] = ".".join(ptx[-1])
     # A worker needs cuBLAS on its path. PyTorch must keep the build of it that it came with.
     start = rig.under(mode)
     rig.env["LD_LIBRARY_PATH"] = rig.host.library_path(nvidia=False)
