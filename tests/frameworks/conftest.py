@@ -25,5 +25,5 @@ def kerf_run(request):
     if request.param != "server":
         yield *command, "--device", request.param
         return
-    with Server() as server:
+    with Server(env=getattr(request.module, "DEVICE_SETTINGS", None)) as server:
         yield *command, "--device", server.tcp, "--key", server.key

@@ -1,0 +1,24 @@
+/*
+ * The pinned memory that a communicator's operations pass through, one after another. It only
+ * grows, since queued work and graphs may still name any part. Inside the communicator's context.
+ */
+#ifndef KERF_LIBS_NCCL_STAGING_H
+#define KERF_LIBS_NCCL_STAGING_H
+
+#include "libs/nccl/task.h"
+
+/* All zero is empty. */
+struct staging {
+    struct block {
+        char *start;
+        uint64_t size;
+    } * blocks; /* the largest last */
+    size_t count, capacity;
+};
+
+/* Gives each buffer of the tasks a place of its own. */
+CUresult staging_place(struct staging *staging, struct task *tasks, size_t count);
+/* Waits for the device. */
+void staging_free(struct staging *staging);
+
+#endif
