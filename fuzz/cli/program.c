@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cli/doctor/contents.h"
 #include "cli/program.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -16,6 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!is_script && write(file, data, size) == (ssize_t)size &&
         program_open(&program, path) == 0) {
         program_library(&program, "libcuda");
+        if (program.has_sections)
+            contents_read(&program.elf, size % 2 ? 80 : 0);
         program_close(&program);
     }
     close(file);

@@ -1,5 +1,5 @@
 # Commands register themselves.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c doctor/*.c)
 list(FILTER sources EXCLUDE REGEX "/top_(json|read|snapshot|text)\\.c$")
 # Apart, so that its reader can be tested and fuzzed.
 kerf_library(top_view SOURCES top_json.c top_read.c top_snapshot.c top_text.c

@@ -151,17 +151,5 @@ void program_close(struct program *program)
 
 const char *program_library(const struct program *program, const char *prefix)
 {
-    struct elf_section dynamic, strings;
-    if (!program->has_sections || !elf_find_section(&program->elf, ".dynamic", &dynamic) ||
-        !elf_section(&program->elf, dynamic.header.sh_link, &strings))
-        return NULL;
-
-    Elf64_Dyn entry;
-    for (size_t at = 0; at + sizeof entry <= dynamic.data.size; at += sizeof entry) {
-        memcpy(&entry, dynamic.data.bytes + at, sizeof entry);
-        const char *name = elf_string(strings.data, entry.d_un.d_val);
-        if (entry.d_tag == DT_NEEDED && strncmp(name, prefix, strlen(prefix)) == 0)
-            return name;
-    }
-    return NULL;
+    return program->has_sections ? elf_library(&program->elf, prefix) : NULL;
 }

@@ -26,9 +26,9 @@ static bool starts_with(const char *text, const char *prefix)
 bool advice_is_nvidias(const char *name)
 {
     static const char *const stems[] = {
-        "libcublas", "libcudnn",    "libcudss",    "libcufft",    "libcufile",
-        "libcurand", "libcusolver", "libcusparse", "libcutensor", "libnccl",
-        "libnpp",    "libnvinfer",  "libnvjpeg",   "libnvshmem",
+        "libcublas", "libcudart", "libcudnn",    "libcudss",    "libcufft",
+        "libcufile", "libcurand", "libcusolver", "libcusparse", "libcutensor",
+        "libnccl",   "libnpp",    "libnvinfer",  "libnvjpeg",   "libnvshmem",
     };
     for (size_t i = 0; i < ARRAY_SIZE(stems); i++)
         if (starts_with(name, stems[i]))
@@ -56,7 +56,7 @@ static void find_package(const char *path, char package[NAME_MAX + 1])
     snprintf(package, NAME_MAX + 1, "%.*s", (int)strcspn(name, "/."), name);
 }
 
-struct advice advice_for(enum advice_cause cause, const char *path)
+struct advice advice_for_package(enum advice_cause cause, const char *path, const char *package)
 {
     static const struct {
         const char *flags, *build, *device;
@@ -67,8 +67,9 @@ struct advice advice_for(enum advice_cause cause, const char *path)
                                    "a GPU with --device native"},
     };
     struct advice advice;
-    char package[NAME_MAX + 1];
-    find_package(path, package);
+    char found[NAME_MAX + 1];
+    find_package(path, found);
+    package = package ? package : found;
     const char *other = advice_other_build(package), *device = ways[cause].device;
 
     if (advice_is_nvidias(basename(path)))
@@ -85,4 +86,9 @@ struct advice advice_for(enum advice_cause cause, const char *path)
                  "use %s",
                  ways[cause].flags, device);
     return advice;
+}
+
+struct advice advice_for(enum advice_cause cause, const char *path)
+{
+    return advice_for_package(cause, path, NULL);
 }

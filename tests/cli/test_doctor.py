@@ -52,3 +52,12 @@ def test_a_damaged_binary_is_reported_and_never_crashes_the_reader(tmp_path):
         result = run(*DOCTOR, program, status=None)
         assert result.returncode in (0, 1)
         assert "verdict" in result.stdout
+
+
+def test_a_library_is_not_taken_for_a_static_program(tmp_path):
+    library = tmp_path / "libkernels.so"
+    library.write_bytes((BUILD / "testlib/kernels/libptx120.so").read_bytes())
+    report = run(*DOCTOR, library).stdout
+    assert "takes on compute capability 12.0" in report
+    assert "static" not in report
+    assert "statically linked" in run(*DOCTOR, BUILD / "testbin/cli_static", status=1).stdout

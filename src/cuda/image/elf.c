@@ -122,3 +122,28 @@ bool elf_imports(const struct elf_file *file, const char *wanted)
             return true;
     return false;
 }
+
+const char *elf_next_dynamic(const struct elf_file *file, int64_t tag, size_t *cursor)
+{
+    struct elf_section dynamic, strings;
+    if (!elf_find_section(file, ".dynamic", &dynamic) ||
+        !elf_section(file, dynamic.header.sh_link, &strings))
+        return NULL;
+
+    Elf64_Dyn entry;
+    while (*cursor < dynamic.data.size / sizeof entry) {
+        memcpy(&entry, dynamic.data.bytes + (*cursor)++ * sizeof entry, sizeof entry);
+        if (entry.d_tag == tag)
+            return elf_string(strings.data, entry.d_un.d_val);
+    }
+    return NULL;
+}
+
+const char *elf_library(const struct elf_file *file, const char *prefix)
+{
+    const char *name;
+    for (size_t cursor = 0; (name = elf_next_dynamic(file, DT_NEEDED, &cursor));)
+        if (strncmp(name, prefix, strlen(prefix)) == 0)
+            return name;
+    return NULL;
+}

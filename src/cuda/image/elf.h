@@ -35,6 +35,12 @@ bool elf_symbol(const struct elf_file *file, const struct elf_section *table, si
 /* Whether a host file leaves this symbol for the loader to find. */
 bool elf_imports(const struct elf_file *file, const char *wanted);
 
+/* The text of its next dynamic entry with this tag, such as DT_NEEDED, or NULL. Start at 0. */
+const char *elf_next_dynamic(const struct elf_file *file, int64_t tag, size_t *cursor);
+
+/* The first library that it links whose name starts with `prefix`, or NULL. */
+const char *elf_library(const struct elf_file *file, const char *prefix);
+
 /* The string at `offset` of a string table, or "" where it does not end inside the table. */
 const char *elf_string(struct image table, uint64_t offset);
 

@@ -78,7 +78,7 @@ static unsigned need_of_parts(struct image parts)
 
 unsigned needs_of_sections(struct image modules, struct image parts)
 {
-    return max_u64(CHIP_DEFAULT, max_u64(need_of_modules(modules), need_of_parts(parts)));
+    return max_u64(need_of_modules(modules), need_of_parts(parts));
 }
 
 unsigned needs_of_file(const struct elf_file *file)

@@ -11,7 +11,7 @@
 /* nvcc's code imports this where the CUDA runtime is a shared library, and so can be ours. */
 #define NEEDS_REGISTRATION "__cudaRegisterFatBinary"
 
-/* The oldest architecture that can use the PTX of all its modules. It is at least CHIP_DEFAULT. */
+/* The oldest architecture that can use the PTX of all its modules. 0 without PTX. */
 unsigned needs_of_file(const struct elf_file *file);
 /* The same from its two sections, either of which may be empty. */
 unsigned needs_of_sections(struct image modules, struct image parts);
