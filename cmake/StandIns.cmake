@@ -51,7 +51,7 @@ function(kerf_stand_ins table)
     OUTPUT_VARIABLE libraries COMMAND_ERROR_IS_FATAL ANY)
 
   set(generated ${KERF_GENERATED}/libs/${table})
-  set(outputs calls.h requests.h unserved.c unsent.c rows.c senders.c module.c)
+  set(outputs calls.h requests.h unserved.c unsent.c soft.c local.c rows.c senders.c module.c)
   foreach(library IN LISTS libraries)
     string(REGEX MATCH "(.*):(.*):(.*):(.*)" parts ${library})
     set(name ${CMAKE_MATCH_1})
@@ -74,17 +74,18 @@ function(kerf_stand_ins table)
   kerf_generate(libraries NAME ${table}_table OUTPUTS ${outputs} ARGS ${file} ${generated}
     DEPENDS ${file} ${readers})
 
-  add_library(${table}_soft OBJECT ${ARG_SOURCES})
+  add_library(${table}_soft OBJECT ${generated}/soft.c ${ARG_SOURCES})
   kerf_uses(${table}_soft table ${ARG_LIBS})
   add_library(${table}_unserved OBJECT ${generated}/unserved.c)
   kerf_uses(${table}_unserved)
-  add_library(${table}_client OBJECT ${generated}/senders.c ${generated}/unsent.c ${ARG_CLIENT})
+  add_library(${table}_client OBJECT ${generated}/senders.c ${generated}/unsent.c
+    ${generated}/local.c ${ARG_CLIENT})
   kerf_uses(${table}_client table ${ARG_CLIENT_LIBS})
   add_library(${table}_rows STATIC ${generated}/rows.c)
   kerf_uses(${table}_rows ${ARG_RULES_LIBS})
   # These only pass arguments on, and are long.
   set_source_files_properties(${generated}/unserved.c ${generated}/senders.c ${generated}/rows.c
-    PROPERTIES COMPILE_OPTIONS "-O1;-g0")
+    ${generated}/soft.c PROPERTIES COMPILE_OPTIONS "-O1;-g0")
 
   add_library(kerf_requests_${table} MODULE ${generated}/module.c ${ARG_WORKER})
   set_target_properties(kerf_requests_${table} PROPERTIES

@@ -42,4 +42,4 @@ def listing(model: Model) -> Iterator[str]:
         members = (f"{_type(f.type)}{f'[{f.count}]' * bool(f.count)} {f.path}" for f in fields)
         yield f"| {kind.name} | {', '.join(members)} |"
     yield from ("", "| id | function | request | answer | notes |", "|---|---|---|---|---|")
-    yield from map(_row, model.calls)
+    yield from map(_row, model.generated)

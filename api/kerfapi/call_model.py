@@ -38,7 +38,7 @@ HANDLES = {
 MODES = ("ask", "cached", "queue", "local")
 FLAGS: tuple[str, ...] = ("waits", "syncs", "publishes", "starts", "forgets", "always")
 FLAGS += ("capturable", "holds", "replays", "relimits", "drains", "opens")
-_WORDS = {*MODES, *FLAGS, "hot", "client", "worker", "in", "beside"}
+_WORDS = {*MODES, *FLAGS, "hot", "by_hand", "client", "worker", "in", "beside"}
 _ROLES = {"in", "inout", "opt", "list", "by", "new", "end", "retain", "span", "alloc", "free"}
 _ROLES |= {"number", "bulk", "unsent", "sink"}
 _SYNONYMS = dict.fromkeys(("CUkernelNodeAttrValue", "CUstreamAttrValue"), "CUlaunchAttributeValue")
@@ -124,6 +124,10 @@ class Model:
     driver_symbols: list[str] = field(default_factory=list)
     # The structures whose codec is generated, each after those that it holds.
     structures: dict[Type, list[Field]] = field(default_factory=dict)
+
+    @property
+    def generated(self) -> list[Call]:
+        return [call for call in self.calls if "by_hand" not in call.words]
 
 
 def _words(texts: Sequence[str], known: set[str]) -> Words:

@@ -35,14 +35,14 @@ def structures_source(model: Model) -> Iterator[str]:
 def send_header(model: Model) -> Iterator[str]:
     yield from _includes("<remote/calls/structures.h>")
     yield "struct route;"
-    yield from (f"{call_code.send_head(c)};" for c in model.calls)
+    yield from (f"{call_code.send_head(c)};" for c in model.generated)
     yield "extern const char *const call_names[ID_END];"
 
 
 def send_source(model: Model) -> Iterator[str]:
     yield from _includes(*_COMMON, "<remote/calls/send.h>", '"remote/client/launch.h"')
     yield '#pragma GCC diagnostic ignored "-Wunused-variable"'
-    for call in model.calls:
+    for call in model.generated:
         yield from call_code.send(call)
     yield "const char *const call_names[ID_END] = {"
     yield from (f'    [{c.wire_id}] = "{c.name.removeprefix("remote_")}",' for c in model.calls)
@@ -53,14 +53,17 @@ def serve_header(model: Model) -> Iterator[str]:
     yield from _includes("<remote/calls/structures.h>", '"remote/wire/service.h"')
     yield output.macro("DRIVER_SYMBOLS(X)", (f"X({symbol})" for symbol in model.driver_symbols))
     yield "struct job;"
-    yield from (f"{call_code.work_head(c)};" for c in model.calls if "worker" in c.words)
+    yield from (f"{call_code.work_head(c)};" for c in model.generated if "worker" in c.words)
+    for call in model.calls:
+        if "by_hand" in call.words:
+            yield f"void serve_{call.name}(const struct service_request *request);"
     yield "extern void (*const serve_functions[ID_END])(const struct service_request *request);"
 
 
 def serve_source(model: Model) -> Iterator[str]:
     yield from _includes(*_COMMON, '"remote/worker/job.h"')
     yield '#pragma GCC diagnostic ignored "-Wunused-variable"'
-    for call in model.calls:
+    for call in model.generated:
         yield from call_code.serve(call)
     yield "void (*const serve_functions[ID_END])(const struct service_request *request) = {"
     yield from (f"    [{call.wire_id}] = serve_{call.name}," for call in model.calls)

@@ -41,6 +41,14 @@ def _senders(name: str, rows: list[Row]) -> Iterator[str]:
         yield f"{row.prototype('send_' if row.has('wrapped', 'extra') else '')} {{ {body} }}"
 
 
+def _definitions(name: str, table: Table, rows: Iterable[Row]) -> Iterator[str]:
+    yield from library_code.prelude(name, table)
+    for row in rows:
+        if row.has("does"):
+            start = "" if row.result == "void" else "return "
+            yield f"{row.prototype()} {{ {start}{row.annotations['does']}; }}"
+
+
 def _module(name: str, rows: list[Row]) -> Iterator[str]:
     yield f"#include <libs/{name}/requests.h>\nextern const struct table table_{name};"
     rows = sorted((row for row in rows if not row.has("here")), key=lambda row: row.wire_id)
@@ -77,6 +85,9 @@ def main(path: Path, folder: Path) -> None:
     output.write(folder / "requests.h", _requests_header(name, requests))
     output.write(folder / "unserved.c", _refusals(table, sorted(listed - set(table.rows))))
     output.write(folder / "unsent.c", _refusals(table, unsent))
+    output.write(folder / "soft.c", _definitions(name, table, table.rows.values()))
+    local = (row for row in table.rows.values() if row.has("local"))
+    output.write(folder / "local.c", _definitions(name, table, local))
     output.write(folder / "rows.c", library_code.rows(name, table))
     output.write(folder / "senders.c", _senders(name, requests))
     output.write(folder / "module.c", _module(name, requests))

@@ -107,13 +107,19 @@ def _row(name: str, table: Table, row: Row, pool: _Pool) -> str:
     return f"const struct table_row row_{row.name} = {{{', '.join(members)}}};"
 
 
-def _declarations(name: str, table: Table) -> Iterator[str]:
+def prelude(name: str, table: Table) -> Iterator[str]:
+    """What a row's expressions can see."""
     kinds = table.kinds.values()
+    yield f'#include <libs/{name}/calls.h>\n#include "libs/table/roles.h"'
     yield f"enum {{ {''.join(f'KIND_{kind.name}, ' for kind in kinds)} KINDS_ }};"
     for kind in kinds:
         notes = "".join(f" int64_t {note};" for note in kind.notes)
         yield f"struct notes_{kind.name} {{ CUstream stream_of_object;{notes} }};"
     yield from (f'#include "{header}"' for header in table.rules)
+
+
+def _declarations(name: str, table: Table) -> Iterator[str]:
+    kinds = table.kinds.values()
     yield "static const struct table_kind kinds_[] = {"
     for kind in kinds:
         stale = table.statuses["invalid"] if kind.stale is None else kind.stale
@@ -128,7 +134,7 @@ def _declarations(name: str, table: Table) -> Iterator[str]:
 
 def rows(name: str, table: Table) -> Iterator[str]:
     requests = [row for row in table.rows.values() if row.is_request]
-    yield f'#include <libs/{name}/calls.h>\n#include "libs/table/roles.h"'
+    yield from prelude(name, table)
     yield '#define UNTYPED_CALL __attribute__((no_sanitize("undefined")))'
     yield f'_Static_assert(sizeof "{name}" <= TABLE_NAME_SIZE, "the name is too long");'
     yield from _declarations(name, table)

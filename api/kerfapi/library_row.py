@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kerfapi.table import TableError
 
 _PLAIN = ("operation", "waits", "always", "local", "wrapped", "extra", "worker", "unsent")
-_WITH_TEXT = ("then", "here", "only")
+_WITH_TEXT = ("then", "here", "only", "does")
 MODES = ("ask", "cached", "queue")
 _FORMS = {"CUstream": "STREAM", "CUevent": "EVENT"}
 _PARAMETERS_MAX = 40
@@ -149,6 +149,10 @@ def _check_request(row: Row) -> None:
         raise TableError(f"{row.name} has more than {_PARAMETERS_MAX} parameters")
     if "*" in row.result and row.result != "const char *":
         raise TableError(f"{row.name} returns a pointer")
+    if sum(parameter.form == "NEW" for parameter in row.parameters) > 1:
+        raise TableError(f"{row.name} makes more than one object")
+    if len(row.parameters) > 1 and any("END" in words_of(p.role) for p in row.parameters):
+        raise TableError(f"{row.name} ends a handle, and so may have no other parameter")
     for parameter in row.parameters:
         if parameter.form == "POINTER" and not parameter.role:
             raise TableError(f"{row.name}: the pointer {parameter.name} has no role")

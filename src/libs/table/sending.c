@@ -6,11 +6,13 @@
 uint64_t sending_call(const struct table_row *row, unsigned major, void *const *arguments)
 {
     const struct driver_extension *extension = caller_extension(6);
-    if (!extension || !extension->call_library)
-        DIAG_ONCE("%s: this library of kerf needs a server; start the program with kerf run",
-                  row->name);
-    else if (!caller_take_context())
+    if (extension && extension->call_library) {
+        /* Where this fails, the driver knows why. */
+        caller_take_context();
         return extension->call_library(row, major, arguments);
+    }
+    DIAG_ONCE("%s: this library of kerf needs a server; start the program with kerf run",
+              row->name);
     return row->result == RESULT_STATUS ? (uint64_t)row->table->absent
            : row->result == RESULT_TEXT ? (uintptr_t) ""
                                         : 0;

@@ -26,6 +26,7 @@ const struct kind_rules kind_rules[KIND_COUNT] = {
     [KIND_PARTITION] = {.error = CUDA_ERROR_INVALID_VALUE},
     [KIND_RESOURCE] = {.error = CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION},
     [KIND_MIRROR] = {.error = CUDA_ERROR_INVALID_VALUE, .in_context = true},
+    [KIND_DESCRIPTOR] = {.error = CUDA_ERROR_INVALID_HANDLE},
     [KIND_MEMORY] = {.error = CUDA_ERROR_INVALID_VALUE},
 };
 

@@ -39,6 +39,8 @@ enum object_kind {
     KIND_MIRROR,
     /* A CUdevResource, whose hidden bytes stay on the worker. */
     KIND_RESOURCE,
+    /* A handle or descriptor of one of NVIDIA's libraries. */
+    KIND_DESCRIPTOR,
     KIND_MEMORY,
     KIND_COUNT,
 };

@@ -295,4 +295,7 @@ CUresult remote_encode_tensor_map(const struct tensor_shape *shape, uint32_t has
                                   CUdeviceptr address, struct tensor_map *map);
 CUresult remote_move_tensor_map(struct tensor_map *map, uint32_t has_address, CUdeviceptr address);
 
+/* Its parameters are those of a row in a library's table: libs/table/row.h. */
+CUresult remote_library_call(void);
+
 #endif

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c library/*.c)
 set_source_files_properties(${KERF_GENERATED}/remote/calls/send.c PROPERTIES GENERATED TRUE)
 kerf_driver(remote_driver FOLDER lib/kerf/remote SOURCES ${sources} ${KERF_GENERATED}/remote/calls/send.c
   LIBS cuda_composed calls image wire base)

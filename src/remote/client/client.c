@@ -13,6 +13,7 @@
 #include "remote/client/devices.h"
 #include "remote/client/functions.h"
 #include "remote/client/host_memory.h"
+#include "remote/client/library/request.h"
 #include "remote/client/mirrors.h"
 #include "remote/client/output.h"
 #include "remote/client/space.h"
@@ -28,7 +29,7 @@ static void finalize(struct object *object)
         host_memory_finalize(object);
     else if (object->kind == KIND_MIRROR)
         mirrors_finalize(object);
-    else if (object->data)
+    else if (object->data && object->kind != KIND_DESCRIPTOR)
         functions_finalize(object);
     free(object->data);
 }
@@ -45,8 +46,8 @@ bool api_is_initialized(void)
     return client.state != CUDA_ERROR_NOT_INITIALIZED;
 }
 
-const struct driver_extension kerf_driver_extension = {.version = EXTENSION_VERSION,
-                                                       .is_remote = true};
+const struct driver_extension kerf_driver_extension = {
+    .version = EXTENSION_VERSION, .is_remote = true, .call_library = library_request_call};
 
 /* What cuInit answers, from its first call on. */
 static CUresult init_result;

@@ -8,11 +8,27 @@
 
 #define CALLS_SHOWN 8
 
-static _Atomic uint64_t round_trips[ID_END];
+#define NAMED_MAX 128
+
+/* The calls of libraries follow the requests, in the order in which they first took one. */
+static _Atomic uint64_t round_trips[ID_END + NAMED_MAX];
+static const char *_Atomic named[NAMED_MAX];
 
 void stats_count(uint32_t function)
 {
     atomic_fetch_add_explicit(&round_trips[function], 1, memory_order_relaxed);
+}
+
+void stats_count_named(const char *name)
+{
+    size_t at = 0;
+    while (at < NAMED_MAX && named[at] && named[at] != name)
+        at++;
+    if (at == NAMED_MAX)
+        return;
+    named[at] = name;
+    round_trips[ID_END + at]++;
+    round_trips[ID_remote_library_call]--;
 }
 
 /* A request that serves many entry points, in the program's terms. */
@@ -34,6 +50,8 @@ static const char *name_of(uint32_t function)
         [ID_remote_copy] = "copies on the device",
         [ID_remote_pointer_attributes] = "cuPointerGetAttribute",
     };
+    if (function >= ID_END)
+        return named[function - ID_END];
     return function < ARRAY_SIZE(names) && names[function] ? names[function] : call_names[function];
 }
 
@@ -55,7 +73,7 @@ void stats_print(void)
         print_server(&client.servers[i]);
     for (int shown = 0; shown < CALLS_SHOWN; shown++) {
         uint32_t most = 0;
-        for (uint32_t function = 0; function < ID_END; function++)
+        for (uint32_t function = 0; function < ARRAY_SIZE(round_trips); function++)
             most = round_trips[function] > round_trips[most] ? function : most;
         uint64_t count = atomic_exchange(&round_trips[most], 0);
         if (count)

@@ -6,6 +6,9 @@
 
 /* Counts a round trip against a request's function. */
 void stats_count(uint32_t function);
+/* Moves the one that was just counted for a library's call to its name, which never ends. Locked.
+ */
+void stats_count_named(const char *name);
 void stats_print(void);
 
 #endif

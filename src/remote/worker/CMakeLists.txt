@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c library/*.c)
 set_source_files_properties(${KERF_GENERATED}/remote/calls/serve.c PROPERTIES GENERATED TRUE)
 kerf_library(worker SOURCES ${sources} ${KERF_GENERATED}/remote/calls/serve.c
   LIBS blas_device calls image wire base ${CMAKE_DL_LIBS})

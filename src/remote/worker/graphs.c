@@ -7,6 +7,7 @@
 #include "cuda/copy.h"
 #include "remote/calls/layouts.h"
 #include "remote/worker/job.h"
+#include "remote/worker/kernels.h"
 #include "remote/worker/tickets.h"
 
 void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *params)
@@ -21,6 +22,8 @@ void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *params)
 
 void codec_CUDA_KERNEL_NODE_PARAMS(struct codec *codec, CUDA_KERNEL_NODE_PARAMS *params)
 {
+    if (codec->writing && !kernels_is_clients(params->func, params->kern))
+        codec_fail(codec, CUDA_ERROR_NOT_PERMITTED);
     /* A driver may give the arguments in both ways. */
     if (params->kernelParams)
         params->extra = NULL;

@@ -152,6 +152,11 @@ static CUresult *deferred_error(uint64_t id)
     return context ? &context->deferred_error : &worker.deferred_error;
 }
 
+CUresult job_kept_error(const struct job *job)
+{
+    return worker.deferred_error ? worker.deferred_error : *deferred_error(job->context);
+}
+
 /* Keeps the error of a queued request for the next wait, or hands one over to a wait. */
 static void settle_errors(struct job *job)
 {
@@ -175,6 +180,8 @@ static bool may_have_output(const struct job *job)
 {
     if (job->result)
         return job->result != CUDA_ERROR_NOT_READY;
+    if (job->flags & CALL_SPEAKS)
+        return true;
     bool shows_work =
         (job->flags & (CALL_SYNCS | CALL_PUBLISHES)) && worker.finished != worker.started;
     if ((job->flags & CALL_DRAINS) && worker.objects.counts[KIND_CONTEXT] == 1)

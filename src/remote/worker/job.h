@@ -62,6 +62,9 @@ CUresult job_after_stream(struct job *job, CUstream stream, CUstreamCallback cal
 void job_retire(struct job *job, uint64_t id);
 void job_revive(uint64_t id);
 
+/* The error of a queued request, which the next wait in the job's context will return. */
+CUresult job_kept_error(const struct job *job);
+
 bool job_has_results(struct job *job);
 void job_created(struct job *job, enum object_kind kind, const void *value);
 void job_allocated(struct job *job, enum memory_type type, CUdeviceptr address, uint64_t size);

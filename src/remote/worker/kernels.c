@@ -146,6 +146,27 @@ static struct object *function_object(CUfunction function)
     return object ? object : job_object(KIND_FUNCTION, function);
 }
 
+/* A driver may give only the function that a kernel has in the node's context. */
+static bool is_function_of_kernel(CUfunction function)
+{
+    const char *name = name_of(function, false);
+    map_for_each (slot, &worker.objects.by_id) {
+        const struct object *object = slot->value;
+        const struct kernel *layout = object->kind == KIND_KERNEL ? object->data : NULL;
+        CUfunction found;
+        if (layout && strcmp(layout->name, name) == 0 &&
+            !driver.cuKernelGetFunction(&found, (CUkernel)object->value) && found == function)
+            return true;
+    }
+    return false;
+}
+
+bool kernels_is_clients(CUfunction function, CUkernel kernel)
+{
+    return function_object(function) ||
+           (kernel ? job_object(KIND_KERNEL, kernel) != NULL : is_function_of_kernel(function));
+}
+
 CUresult work_remote_describe(struct job *job, CUfunction function, struct blob *kernel)
 {
     struct codec out;

@@ -9,4 +9,10 @@
  */
 struct blob kernels_list(struct job *job, CUmodule module, CUlibrary library, size_t image_size);
 
+/*
+ * Whether a node's code is from an image that the client has loaded. A library's is not, and the
+ * client may get neither it nor its arguments, which the library trusts.
+ */
+bool kernels_is_clients(CUfunction function, CUkernel kernel);
+
 #endif

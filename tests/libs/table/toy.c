@@ -265,8 +265,3 @@ int toyAtHome(void *anything)
 {
     return 0;
 }
-
-int toyNovelty(void)
-{
-    return 0;
-}
