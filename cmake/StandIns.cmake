@@ -90,6 +90,7 @@ function(kerf_stand_ins table)
   add_library(kerf_requests_${table} MODULE ${generated}/module.c ${ARG_WORKER})
   set_target_properties(kerf_requests_${table} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${place})
+  target_link_options(kerf_requests_${table} PRIVATE -Wl,-soname,libkerf_requests_${table}.so)
   kerf_uses(kerf_requests_${table} ${table}_rows base ${ARG_WORKER_LIBS})
   add_dependencies(${table}_stand_ins kerf_requests_${table})
 endfunction()

@@ -38,12 +38,12 @@ static inline uint64_t role_slot(const struct table_row *row, struct table_role 
     return row->id + (role.name == ROLE_SETS ? (uint64_t)role.count : 0);
 }
 
-/* Whether an object of the table `name` and of `kind` may stand where `row` wants `wanted`. */
-static inline bool role_accepts(const struct table_row *row, unsigned wanted, const char *name,
-                                unsigned kind)
+/* Whether an object of `table` and `kind` may stand where `row` wants the kind `wanted`. */
+static inline bool role_accepts(const struct table_row *row, struct table_role role,
+                                unsigned wanted, const struct table *table, unsigned kind)
 {
-    return memcmp(row->table->name, name, TABLE_NAME_SIZE) == 0 &&
-           (kind == wanted || kind == row->table->kinds[wanted].accepts);
+    return memcmp(row->table->name, table->name, TABLE_NAME_SIZE) == 0 &&
+           (kind == wanted || (kind == table->kinds[wanted].accepts && role.name != ROLE_END));
 }
 
 #endif

@@ -15,14 +15,15 @@ static uint64_t next_short_handle(void)
     return last;
 }
 
-struct object *descriptors_find(const struct table_row *row, unsigned kind, uint64_t handle)
+struct object *descriptors_find(const struct table_row *row, struct table_role role, unsigned kind,
+                                uint64_t handle)
 {
     struct object *object = row->table->kinds[kind].size == sizeof(int)
                                 ? objects_get_value(&client.objects, KIND_DESCRIPTOR, handle)
                                 : objects_get_kind(&client.objects, KIND_DESCRIPTOR, handle);
     const struct descriptor *descriptor = object ? object->data : NULL;
-    return descriptor && role_accepts(row, kind, descriptor->table->name, descriptor->kind) ? object
-                                                                                            : NULL;
+    bool fits = descriptor && role_accepts(row, role, kind, descriptor->table, descriptor->kind);
+    return fits ? object : NULL;
 }
 
 struct descriptor *descriptors_add(struct call *call, const struct table_row *row, unsigned kind,

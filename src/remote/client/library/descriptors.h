@@ -36,7 +36,8 @@ struct descriptor {
 };
 
 /* The object behind the program's handle, if `row` may take it as a `kind`. */
-struct object *descriptors_find(const struct table_row *row, unsigned kind, uint64_t handle);
+struct object *descriptors_find(const struct table_row *row, struct table_role role, unsigned kind,
+                                uint64_t handle);
 /* Adds what `call` has made, and stores the program's handle. NULL after a failure. */
 struct descriptor *descriptors_add(struct call *call, const struct table_row *row, unsigned kind,
                                    struct digest origin, void *handle);

@@ -80,7 +80,7 @@ static struct object *encode_object(struct library_request *request, unsigned ki
                                     struct table_role role)
 {
     const struct table_kind *rules = &request->row->table->kinds[kind];
-    struct object *object = descriptors_find(request->row, kind, handle);
+    struct object *object = descriptors_find(request->row, role, kind, handle);
     if (!object && (handle || rules->size == sizeof(int)))
         refuse(request, rules->stale);
     uint64_t id = object ? object->id : 0;

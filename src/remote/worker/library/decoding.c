@@ -43,7 +43,8 @@ static uint64_t decode_address_or_scalar(struct invocation *invocation)
     void *scalar = held_block_add(&invocation->blocks, ROLE_SCALAR_SIZE);
     if (!scalar)
         codec_fail(codec, CUDA_ERROR_OUT_OF_MEMORY);
-    codec_bytes(codec, scalar, ROLE_SCALAR_SIZE);
+    else
+        codec_bytes(codec, scalar, ROLE_SCALAR_SIZE);
     return (uint64_t)scalar;
 }
 
@@ -82,8 +83,7 @@ static struct held *decode_object(struct invocation *invocation, unsigned kind,
                                role.name == ROLE_END ? HANDLE_END | HANDLE_OPT : HANDLE_OPT);
     const struct object *object = objects_get(&worker.objects, id);
     struct held *held = object ? object->data : NULL;
-    if (held && role_accepts(row, kind, held->table->name, held->kind) &&
-        (role.name != ROLE_END || held->kind == kind)) {
+    if (held && role_accepts(row, role, kind, held->table, held->kind)) {
         add_named(invocation, held, role);
         if (held->spoiled && role.name != ROLE_END)
             refuse(invocation, held->spoiled);
