@@ -19,14 +19,19 @@ def test_nvcc_builds_a_program_for_the_native_chip_that_runs(tmp_path):
     assert run(*ON_SOFT, tmp_path / "program").stdout == "code 80 on 8.0\n"
 
 
-def test_a_default_cmake_project_runs(tmp_path):
+def test_a_cmake_project_runs_by_default_and_for_the_native_chip(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.18)\nproject(plain CUDA)\n"
-        f"add_executable(program {SOURCE})\ntarget_compile_definitions(program PRIVATE MAIN)\n"
+        f"""cmake_minimum_required(VERSION 3.24)
+        project(plain CUDA)
+        add_compile_definitions(MAIN)
+        add_executable(plain {SOURCE})
+        add_executable(native {SOURCE})
+        set_target_properties(native PROPERTIES CUDA_ARCHITECTURES native)
+        """
     )
-    script = 'eval "$("$0" env --device soft)" && cmake -GNinja . >&2 && ninja >&2 && ./program'
+    script = 'eval "$("$0" env --device soft)"; (cmake -GNinja . && ninja) >&2; ./plain && ./native'
     result = run("sh", "-c", script, KERF, cwd=tmp_path, env={"CUDACXX": NVCC}, timeout=600)
-    assert result.stdout == "code 75 on 8.0\n"
+    assert result.stdout == "code 75 on 8.0\ncode 80 on 8.0\n"
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ def needs_chip(rig: Rig, why: str) -> None:
 @row("{case}/{mode}", case=("warps", "cluster", "bulk_copy", "tensor_map"), mode=MODES)
 def runs(rig: Rig, case: str, mode: str) -> None:
     """The program itself skips a case whose feature the device says that it lacks."""
-    rig.env["KERF_SOFT_CAPABILITY"] = "9.0"
     rig.needs(float(rig.host.capability or 9) >= 9, "compute capability 9.0 or later")
     if case == "bulk_copy":
         rig.needs_gpu("the software device has no cp.async.bulk")
