@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(kerf VERSION 0.1.0 LANGUAGES C)
+project(kerf VERSION 0.1.0 LANGUAGES C CXX)
 
 include(cmake/Compiler.cmake)
 include(cmake/Toolkit.cmake)

@@ -81,7 +81,7 @@ soak:
 
 fuzz:
 	@scripts/setup lint
-	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DKERF_FUZZ=ON -DKERF_SANITIZE=address$(comma)undefined,fuzzers)
+	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DKERF_FUZZ=ON -DKERF_SANITIZE=address$(comma)undefined,fuzzers)
 	@scripts/fuzz $(ONLY)
 
 record: all

@@ -22,7 +22,7 @@ install(DIRECTORY grafana kubernetes DESTINATION share/kerf OPTIONAL)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
   DESTINATION share/doc/kerf)
 # The libraries that are compiled or linked into ours ask for their notices to go with them.
-foreach(library IN ITEMS libxxhash-dev libjansson-dev)
+foreach(library IN ITEMS libxxhash-dev libjansson-dev libkissfft-dev)
   install(FILES /usr/share/doc/${library}/copyright DESTINATION share/doc/kerf/notices
     RENAME ${library} OPTIONAL)
 endforeach()

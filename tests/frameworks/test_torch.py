@@ -24,9 +24,14 @@ def test_a_quota_is_shown_and_raises_pytorchs_own_error(kerf_run, expandable):
 
 @pytest.mark.on("soft", "server")
 def test_a_library_that_is_not_served_is_named(kerf_run):
-    code = "import torch; torch.fft.fft(torch.ones(8, device='cuda'))"
+    code = f"""
+from ctypes import CDLL, byref, c_void_p
+curand, generator = CDLL("{BIN.parent}/lib/libcurand.so.10"), c_void_p()
+assert not curand.curandCreateGenerator(byref(generator), 100)
+assert not curand.curandGenerateSeeds(generator)
+"""
     result = run(*kerf_run, CASES[0], "-c", code, status=1, timeout=900)
-    assert re.search(r"libcufft\S* carries NVIDIA's CUDA runtime", result.stderr)
+    assert re.search(r"libcurand\S* carries NVIDIA's CUDA runtime", result.stderr)
 
 
 @pytest.mark.on("server")
