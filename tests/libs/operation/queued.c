@@ -1,4 +1,4 @@
-/* A library's operations behave as launches do. Run by test_operations.py, in each mode. */
+/* A library's operations behave as launches do. With an argument, one goes astray. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -6,10 +6,15 @@
 #include "libs/operation/operation.h"
 
 #define CALLS(X)                                                                                   \
+    X(cuCtxSynchronize)                                                                            \
+    X(cuGraphInstantiateWithFlags)                                                                 \
+    X(cuGraphLaunch)                                                                               \
     X(cuMemAlloc_v2)                                                                               \
-    X(cuMemFree_v2) X(cuMemsetD32_v2) X(cuMemcpyDtoH_v2) X(cuStreamCreate)                         \
-        X(cuStreamBeginCapture_v2) X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags)            \
-            X(cuGraphLaunch) X(cuCtxSynchronize)
+    X(cuMemcpyDtoH_v2)                                                                             \
+    X(cuMemsetD32_v2)                                                                              \
+    X(cuStreamBeginCapture_v2)                                                                     \
+    X(cuStreamCreate)                                                                              \
+    X(cuStreamEndCapture)
 
 #define EXPECT(condition) expect(condition, #condition)
 
@@ -40,7 +45,7 @@ static CUresult add(const void *arguments, const struct native_device *device)
     return result;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     static struct operation adding = {.name = "add", .size = sizeof(struct addition), .run = add};
     static const char *const names[] = {CALLS(CUDA_NAME) NULL};
@@ -60,9 +65,11 @@ int main(void)
     EXPECT(!cu.cuGraphLaunch(executable, stream) && !cu.cuGraphLaunch(executable, stream));
     EXPECT(!operation_finish(&adding, &(struct addition){memory, 1, 100}, stream));
     EXPECT(!cu.cuMemcpyDtoH_v2(&value, memory, sizeof value) && value == 121);
+    puts("passed");
+    if (argc == 1)
+        return 0;
 
     EXPECT(!operation_queue(&adding, &(struct addition){(uintptr_t)&value, 1, 1}, stream));
     EXPECT(cu.cuCtxSynchronize() == CUDA_ERROR_ILLEGAL_ADDRESS && value == 121);
-    puts("passed");
     return 0;
 }
