@@ -14,7 +14,7 @@ from harness import BUILD, DEPS, KERF, ROOT, run
 def test_sessions_and_the_examples_run_over_rdma():
     command = ROOT / "scripts/rdma-guest", ROOT / "tests/remote/wire/rdma_guest.sh", BUILD
     output = run(*command, env={"GUEST_SECONDS": 370}, timeout=380).stdout
-    assert "[  PASSED  ] 3 test(s)" in output
+    assert "[  PASSED  ] 4 test(s)" in output
     assert "1 4 9 16 25 36 49 64" in output
     assert output.count("ended: the client has finished") == 2
 
