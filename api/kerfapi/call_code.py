@@ -54,7 +54,7 @@ def _move(call: Call, argument: Argument, end: str) -> str:
     if "list" in roles:
         return _items(argument.type, name, f"{name}_count")
     if "free" in roles:
-        return f"{end}_free(&{end}, &{name});"
+        return f"{end}_free(&{end}, &{name}, MEMORY_{roles['free'] or 'DEVICE'});"
     if "bulk" in roles and end == "call":
         return f"call_bulk(&call, {name});"
     if argument.pointer:

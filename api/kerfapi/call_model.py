@@ -37,7 +37,7 @@ HANDLES = {
 }
 MODES = ("ask", "cached", "queue", "local")
 FLAGS: tuple[str, ...] = ("waits", "syncs", "publishes", "starts", "forgets", "always")
-FLAGS += ("capturable", "holds", "replays", "relimits", "drains", "opens")
+FLAGS += ("capturable", "holds", "replays", "relimits", "drains", "reclaims", "opens")
 _WORDS = {*MODES, *FLAGS, "hot", "by_hand", "client", "worker", "in", "beside"}
 _ROLES = {"in", "inout", "opt", "list", "by", "new", "end", "retain", "span", "alloc", "free"}
 _ROLES |= {"number", "bulk", "unsent", "sink"}

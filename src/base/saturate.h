@@ -9,6 +9,11 @@ static inline uint64_t size_add(uint64_t a, uint64_t b)
     return a + b < a ? UINT64_MAX : a + b;
 }
 
+static inline uint64_t size_subtract(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
 static inline uint64_t size_multiply(uint64_t a, uint64_t b)
 {
     uint64_t product;

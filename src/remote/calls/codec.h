@@ -36,6 +36,7 @@ enum call_flag {
     CALL_RELIMITS = 1 << 11,
     CALL_DRAINS = 1 << 12,
     CALL_OPENS = 1 << 13,
+    CALL_RECLAIMS = 1 << 14,
     /* Something may have been printed, which the client gets before the answer. */
     CALL_SPEAKS = 1 << 15,
 };

@@ -276,3 +276,12 @@ void layout_resource(struct codec *codec, CUdevResource *resource, void *handle)
     codec_handle(codec, KIND_RESOURCE, handle, HANDLE_OPT);
     CODEC_VALUE(codec, resource->sm);
 }
+
+int layout_host_access(const CUmemAccessDesc *changes, size_t count)
+{
+    while (count--) {
+        if (changes[count].location.type > CU_MEM_LOCATION_TYPE_DEVICE)
+            return changes[count].flags;
+    }
+    return -1;
+}

@@ -45,4 +45,7 @@ size_t layout_pool_attribute_size(CUmemPool_attribute attribute);
 /* 0 for one that does not travel. */
 size_t layout_pointer_attribute_size(CUpointer_attribute attribute);
 
+/* The CUmemAccess_flags that a list of changes leaves the host with, or -1 where it names none. */
+int layout_host_access(const CUmemAccessDesc *changes, size_t count);
+
 #endif

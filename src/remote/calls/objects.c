@@ -27,6 +27,7 @@ const struct kind_rules kind_rules[KIND_COUNT] = {
     [KIND_RESOURCE] = {.error = CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION},
     [KIND_MIRROR] = {.error = CUDA_ERROR_INVALID_VALUE, .in_context = true},
     [KIND_DESCRIPTOR] = {.error = CUDA_ERROR_INVALID_HANDLE},
+    [KIND_MARK] = {.error = CUDA_ERROR_INVALID_VALUE, .in_context = true},
     [KIND_MEMORY] = {.error = CUDA_ERROR_INVALID_VALUE},
 };
 
@@ -251,7 +252,8 @@ struct object objects_memory_model(const struct objects *objects, enum memory_ty
     if (type == MEMORY_POOLED && objects->captures)
         type = MEMORY_GRAPH;
     bool outlives = type == MEMORY_POOLED || type == MEMORY_GRAPH || type == MEMORY_RESERVED ||
-                    type == MEMORY_POOL_OPENED;
+                    type == MEMORY_POOL_OPENED || type == MEMORY_BLOCK ||
+                    type == MEMORY_MIRRORED_BLOCK;
     return (struct object){.kind = KIND_MEMORY,
                            .type = type,
                            .context = outlives || context == CONTEXT_NONE ? 0 : context,

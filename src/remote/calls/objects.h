@@ -41,6 +41,8 @@ enum object_kind {
     KIND_RESOURCE,
     /* A handle or descriptor of one of NVIDIA's libraries. */
     KIND_DESCRIPTOR,
+    /* An event of the worker's own behind a free, which no request can name. */
+    KIND_MARK,
     KIND_MEMORY,
     KIND_COUNT,
 };
@@ -61,6 +63,9 @@ extern const struct kind_rules kind_rules[KIND_COUNT];
 enum memory_type {
     MEMORY_DEVICE,
     MEMORY_POOLED,
+    /* A pool's memory that the client divides, and the same for a pool that the host can touch. */
+    MEMORY_BLOCK,
+    MEMORY_MIRRORED_BLOCK,
     MEMORY_MANAGED,
     /* A graph's allocation, which comes back at each launch, so that freeing does not end it. */
     MEMORY_GRAPH,
@@ -121,7 +126,21 @@ struct object {
 static inline bool memory_is_mirrored(const struct object *memory)
 {
     return memory->type == MEMORY_MANAGED || memory->type == MEMORY_MANAGED_GLOBAL ||
-           memory->type == MEMORY_SHADOW || memory->type == MEMORY_PAGEABLE;
+           memory->type == MEMORY_SHADOW || memory->type == MEMORY_PAGEABLE ||
+           memory->type == MEMORY_MIRRORED_BLOCK ||
+           (memory->type == MEMORY_RESERVED && !list_empty(&memory->children));
+}
+
+static inline bool memory_is_block(const struct object *memory)
+{
+    return memory->type == MEMORY_BLOCK || memory->type == MEMORY_MIRRORED_BLOCK;
+}
+
+/* Some types have a call of their own that frees them. MEMORY_DEVICE stands for all the others. */
+static inline bool memory_is_freed_as(const struct object *memory, enum memory_type type)
+{
+    bool has_own_call = memory_is_block(memory) || memory->type == MEMORY_OPENED;
+    return type == (has_own_call ? memory->type : MEMORY_DEVICE);
 }
 
 static inline bool memory_is_opened(const struct object *memory)

@@ -29,6 +29,9 @@
 
 /* The most bytes of a transfer that the worker holds at a time. */
 #define TRANSFER_PIECE (UINT64_C(1) << 20)
+/* What a pool grows by at least. A mirrored block is a multiple of it. */
+#define BLOCK_UNIT (UINT64_C(2) << 20)
+#define PIECE_ALIGNMENT 512
 /* The largest image, and the pieces in which a long one travels. */
 #define LOAD_IMAGE_MAX (UINT64_C(1) << 30)
 #define LOAD_PIECE (UINT64_C(4) << 20)
@@ -178,6 +181,16 @@ struct voucher {
     uint64_t secret[2];
 };
 
+/* What a client must know to divide a pool's memory by itself. */
+struct pool_facts {
+    uint32_t is_divided;
+    /* The host can touch that memory. */
+    uint32_t is_mirrored;
+    uint64_t threshold;
+    /* How many bytes it may hold that the program does not. */
+    uint64_t spare;
+};
+
 /* What NVML shows of a device. */
 struct device_figures {
     char name[96];
@@ -253,6 +266,17 @@ CUresult remote_pointer_attributes(CUdeviceptr address, uint32_t strict, uint32_
                                    const CUpointer_attribute *attributes,
                                    struct pointer_value *values);
 CUresult remote_retain_allocation(CUmemGenericAllocationHandle *allocation, CUdeviceptr address);
+
+CUresult remote_describe_pool(CUmemoryPool pool, struct pool_facts *facts);
+CUresult remote_lease_block(CUmemoryPool pool, CUstream stream, uint64_t least, uint64_t most,
+                            uint32_t has_idle, CUdeviceptr *address, uint64_t *size,
+                            uint64_t *reserved);
+CUresult remote_lease_mirrored_block(CUmemoryPool pool, CUstream stream, uint64_t least,
+                                     CUdeviceptr *address, uint64_t *size, uint64_t *reserved);
+CUresult remote_mark_free(CUstream stream, CUdeviceptr address);
+CUresult remote_return_block(CUdeviceptr address);
+CUresult remote_return_mirrored_block(CUdeviceptr address);
+CUresult remote_mirror_mapping(Mirror *mirror, CUdeviceptr address, uint64_t size);
 
 CUresult remote_add_callback(CUstream stream, uint64_t callback, uint32_t captured);
 CUresult remote_capture_info(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,

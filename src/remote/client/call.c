@@ -12,6 +12,7 @@
 #include "remote/client/mirrors.h"
 #include "remote/client/output.h"
 #include "remote/client/pageable.h"
+#include "remote/client/pool_returns.h"
 #include "remote/client/stats.h"
 #include "remote/client/transfers.h"
 
@@ -214,10 +215,17 @@ static struct blob exchange(struct call *call, struct server *server)
     uint64_t generation = client.generation, started = server->started;
     call->current_context = call->named_function = NULL;
     client_unlock();
+    bool minds_pools = (call->flags & (CALL_SYNCS | CALL_RECLAIMS)) && client.idle_blocks;
+    if (UNLIKELY(minds_pools))
+        pools_before_call(call->flags);
     if (UNLIKELY(coherence_is_needed(server)))
         call->result = publish(call, server);
     if (!call->result)
         call->result = call->queued ? queue(call, server) : ask(call, server, &reply);
+    if (call->flags & (CALL_SYNCS | CALL_RECLAIMS))
+        ++*(call->flags & CALL_RECLAIMS ? &client.reclaims : &client.waits);
+    if (UNLIKELY(minds_pools) && (call->flags & CALL_SYNCS) && !call->result)
+        pools_after_wait();
     call->locked = !call->queued || (call->flags & CALL_EFFECTS);
     if (!call->locked)
         return reply;

@@ -82,7 +82,7 @@ void call_begin(struct call *call, const struct route *route, uint32_t function,
                 bool queued);
 
 void call_new(struct call *call, enum object_kind kind);
-void call_free(struct call *call, CUdeviceptr *address);
+void call_free(struct call *call, CUdeviceptr *address, enum memory_type type);
 void call_bulk(struct call *call, struct blob bytes);
 uint64_t call_parent_of(uint64_t id);
 

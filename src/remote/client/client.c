@@ -16,6 +16,7 @@
 #include "remote/client/library/request.h"
 #include "remote/client/mirrors.h"
 #include "remote/client/output.h"
+#include "remote/client/pool_returns.h"
 #include "remote/client/space.h"
 #include "remote/client/stats.h"
 #include "remote/client/transfers.h"
@@ -25,6 +26,8 @@
 
 static void finalize(struct object *object)
 {
+    if (object->kind == KIND_POOL || memory_is_block(object))
+        pools_finalize(object);
     if (object->kind == KIND_MEMORY)
         host_memory_finalize(object);
     else if (object->kind == KIND_MIRROR)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "remote/client/blocks.h"
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
 #include "remote/client/coherence.h"
@@ -61,7 +62,7 @@ static CUresult classify(struct copy_side *side, struct extent extent)
         !box_fits(&side->place, extent))
         return CUDA_ERROR_INVALID_VALUE;
     struct region range = range_of(side, extent);
-    const struct object *memory = objects_cover(&client.objects, range.start, range.size);
+    const struct object *memory = blocks_cover(range.start, range.size);
     if (!memory) {
         bool is_pageable = type != CU_MEMORYTYPE_DEVICE && !space_is_claimed(range.start) &&
                            size_add(range.start, range.size) <= INT64_MAX;
@@ -70,7 +71,7 @@ static CUresult classify(struct copy_side *side, struct extent extent)
     side->is_pinned = memory_is_host(memory);
     side->is_mirrored = memory_is_mirrored(memory);
     side->is_sure = true;
-    side->is_pooled = memory->type == MEMORY_POOLED;
+    side->is_pooled = memory->type == MEMORY_POOLED || memory->type == MEMORY_BLOCK;
     side->device = memory->device;
     if (memory->flags & HOST_MEMORY_SHARED)
         side->sharer = &client.servers[memory->server];

@@ -262,6 +262,7 @@ void host_memory_finalize(struct object *memory)
                   (off_t)align_up(room_for(memory->size), SPACE_PAGE));
     if (memory->type == MEMORY_PINNED)
         space_give(memory->start, memory->flags & HOST_MEMORY_STRANDED);
-    if (memory->type == MEMORY_MANAGED || memory->type == MEMORY_MANAGED_GLOBAL)
+    if (memory->type == MEMORY_MANAGED || memory->type == MEMORY_MANAGED_GLOBAL ||
+        memory->type == MEMORY_MIRRORED_BLOCK)
         clear_managed(memory->start, memory->start + memory->size);
 }

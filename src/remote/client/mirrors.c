@@ -70,37 +70,54 @@ static CUresult attach(struct object *object, struct client_mirror model)
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static CUresult prepare_managed(struct object *memory, struct route *route)
+static CUresult prepare(struct object *memory, struct region range, struct route *route)
 {
-    uint64_t skew = memory->start % SPACE_PAGE;
-    if (mprotect((void *)(memory->start - skew), memory->size + skew, PROT_READ | PROT_WRITE))
+    uint64_t skew = range.start % SPACE_PAGE;
+    if (mprotect((void *)(range.start - skew), range.size + skew, PROT_READ | PROT_WRITE))
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct object *object = objects_add(
         &client.objects,
         &(struct object){.kind = KIND_MIRROR, .server = memory->server, .parent = memory});
     route->handle = object ? object->id : 0;
     struct mirror mirror = {
-        .memory = (uint8_t *)memory->start, .size = memory->size, .traits = MIRROR_TRACKABLE};
+        .memory = (uint8_t *)range.start, .size = range.size, .traits = MIRROR_TRACKABLE};
     return attach(object, (struct client_mirror){.mirror = mirror});
 }
 
-/* The client's half comes first, since the worker sends a variable's first value at once. */
-CUresult mirrors_open_managed(CUdeviceptr address)
+/*
+ * For a server's memory: a mapping in it, or where the range has no size, all of it. The client's
+ * half comes first, since the worker sends what the memory holds at once.
+ */
+static CUresult open_range(struct region range, uint64_t *id)
 {
     client_lock();
-    struct object *memory = objects_memory_at(&client.objects, address);
+    struct object *memory = objects_memory_at(&client.objects, range.start);
     struct route route = {.server = memory ? memory->server : 0};
     client_unlock();
     CUresult result = mirrors_begin(route.server);
     client_lock();
-    memory = objects_memory_at(&client.objects, address);
-    if (!result && memory && list_empty(&memory->children))
-        result = prepare_managed(memory, &route);
+    memory = objects_memory_at(&client.objects, range.start);
+    if (!result && memory && (range.size || list_empty(&memory->children)))
+        result = prepare(memory, range.size ? range : (struct region){memory->start, memory->size},
+                         &route);
     client_unlock();
     if (!result && route.handle)
-        result = send_remote_mirror_managed(&route, &(Mirror){0}, address);
+        result = range.size
+                     ? send_remote_mirror_mapping(&route, &(Mirror){0}, range.start, range.size)
+                     : send_remote_mirror_managed(&route, &(Mirror){0}, range.start);
     mirrors_end();
+    *id = route.handle;
     return result;
+}
+
+CUresult mirrors_open_managed(CUdeviceptr address)
+{
+    return open_range((struct region){.start = address}, &(uint64_t){0});
+}
+
+CUresult mirrors_open_mapping(struct region range, uint64_t *id)
+{
+    return open_range(range, id);
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)

@@ -24,6 +24,8 @@ struct client_mirror {
 
 /* Lets the program use managed memory that was just added to the objects. */
 CUresult mirrors_open_managed(CUdeviceptr address);
+/* The same for a mapping of host memory. The caller drops the mirror `id`, also after a failure. */
+CUresult mirrors_open_mapping(struct region range, uint64_t *id);
 
 /* Has the server reach pinned or registered memory: if it is not needed, only within the budget. */
 CUresult mirrors_offer(int server, const struct object *memory, bool is_needed);

@@ -81,10 +81,6 @@ static void *keep_list(struct codec *codec, const void *items, size_t size)
 
 void codec_CUDA_MEM_ALLOC_NODE_PARAMS(struct codec *codec, CUDA_MEM_ALLOC_NODE_PARAMS *params)
 {
-    /* The client could not mirror memory that comes and goes with each launch. */
-    if (codec->writing && (params->poolProps.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED ||
-                           params->poolProps.location.type > CU_MEM_LOCATION_TYPE_DEVICE))
-        codec_fail(codec, api_unsupported("host or managed memory in a graph, on a server"));
     layout_allocation_node(codec, params);
     if (!codec->writing)
         params->accessDescs = keep_list(codec, params->accessDescs,

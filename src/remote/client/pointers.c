@@ -1,12 +1,16 @@
 /* Questions about an address. */
 #include "remote/calls/layouts.h"
+#include "remote/client/blocks.h"
 #include "remote/client/call.h"
 #include "remote/client/mirrors.h"
 #include "remote/client/space.h"
 
 #define ATTRIBUTES_MAX 64
 
-/* Copies the object of the memory at `address`. A shadow stands for the memory that it mirrors. */
+/*
+ * Copies the object of the memory at `address`. A shadow stands for the memory that it mirrors. For
+ * a block, the copy has the range of the piece, and its serial as the value.
+ */
 static bool find(CUdeviceptr *address, struct object *memory)
 {
     client_lock();
@@ -15,8 +19,16 @@ static bool find(CUdeviceptr *address, struct object *memory)
         *address = mirrors_host_address(*address);
         found = objects_memory_at(&client.objects, *address);
     }
+    struct piece_range piece;
+    if (found && memory_is_block(found) && !blocks_find(*address, &piece))
+        found = NULL;
     if (found)
         *memory = *found;
+    if (found && memory_is_block(found)) {
+        memory->start = piece.range.start;
+        memory->size = piece.range.size;
+        memory->value = piece.serial;
+    }
     client_unlock();
     return found;
 }
@@ -44,6 +56,17 @@ static void host_attribute(const struct object *memory, CUdeviceptr address,
     out->value = out->attribute < ARRAY_SIZE(values) ? values[out->attribute] : 0;
 }
 
+/* The driver has answered for the whole block. */
+static void narrow_to_piece(const struct object *piece, struct pointer_value *out)
+{
+    if (out->attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+        out->value = piece->start;
+    else if (out->attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+        out->value = piece->size;
+    else if (out->attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID)
+        out->value = piece->value | HANDLE_FIRST_FOUND >> 1;
+}
+
 /* Unless `strict`, an unknown address has attributes too: all zero, and no device. */
 static CUresult get_attributes(CUdeviceptr address, bool strict, unsigned count,
                                const CUpointer_attribute *attributes, void **data)
@@ -64,6 +87,8 @@ static CUresult get_attributes(CUdeviceptr address, bool strict, unsigned count,
     } else if (known) {
         struct route route = {.server = memory.server};
         result = send_remote_pointer_attributes(&route, address, strict, count, attributes, values);
+        for (unsigned i = 0; memory_is_block(&memory) && i < count; i++)
+            narrow_to_piece(&memory, &values[i]);
     }
     for (unsigned i = 0; !result && i < count; i++)
         memcpy(data[i], &values[i].value, layout_pointer_attribute_size(attributes[i]));

@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 #include "cuda/box.h"
+#include "remote/client/blocks.h"
 #include "remote/client/call.h"
 #include "remote/client/mirrors.h"
 #include "remote/client/space.h"
@@ -148,7 +149,7 @@ CUdeviceptr call_reach_host(struct call *call, CUdeviceptr address)
 
 static CUdeviceptr locate(struct call *call, CUdeviceptr address, uint64_t offset, uint64_t size)
 {
-    const struct object *memory = objects_cover(&client.objects, size_add(address, offset), size);
+    const struct object *memory = blocks_cover(size_add(address, offset), size);
     if (!memory) {
         codec_fail(&call->codec, CUDA_ERROR_INVALID_VALUE);
         return 0;
@@ -180,18 +181,19 @@ void call_new(struct call *call, enum object_kind kind)
     CODEC_VALUE(&call->codec, call->created);
 }
 
-void call_free(struct call *call, CUdeviceptr *address)
+void call_free(struct call *call, CUdeviceptr *address, enum memory_type type)
 {
     struct codec *codec = &call->codec;
     const struct object *memory =
         codec->result ? NULL : objects_memory_at(&client.objects, *address);
-    if (memory && !memory_is_host(memory)) {
+    if (memory && !memory_is_host(memory) && memory_is_freed_as(memory, type)) {
         route_to(call, memory->server, memory->context);
         call->ending = memory->id;
     } else if (*address) {
         codec_fail(codec, CUDA_ERROR_INVALID_VALUE);
     }
-    bool ordinary = memory && (memory->type == MEMORY_DEVICE || memory->type == MEMORY_POOLED);
+    bool ordinary = memory && (memory->type == MEMORY_DEVICE || memory->type == MEMORY_POOLED ||
+                               memory->type == MEMORY_BLOCK);
     call->queued &= ordinary && memory->start == *address;
     CODEC_VALUE(codec, *address);
 }

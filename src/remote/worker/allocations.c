@@ -1,6 +1,7 @@
 /* The calls that make memory, other than in stream order. */
-#include "base/diag.h"
 #include "remote/worker/clearing.h"
+#include "remote/worker/footprint.h"
+#include "remote/worker/host_mappings.h"
 
 static CUresult clear_or_free(struct job *job, CUdeviceptr address, size_t size)
 {
@@ -31,46 +32,26 @@ CUresult work_cuMemAllocPitch_v2(struct job *job, CUdeviceptr *dptr, size_t *pPi
     return result ? result : clear_or_free(job, *dptr, *pPitch * Height);
 }
 
-/* The server's own memory is under no quota, and the client could not reach it anyway. */
-static CUresult check_on_device(CUmemLocation location, CUmemAllocationType type)
-{
-    if (location.type <= CU_MEM_LOCATION_TYPE_DEVICE && type != CU_MEM_ALLOCATION_TYPE_MANAGED)
-        return CUDA_SUCCESS;
-    DIAG_ONCE("on a server, pools and virtual memory must be plain device memory");
-    return CUDA_ERROR_NOT_SUPPORTED;
-}
-
-CUresult work_cuMemPoolCreate(struct job *job, CUmemoryPool *pool, const CUmemPoolProps *poolProps)
-{
-    CUresult result = check_on_device(poolProps->location, poolProps->allocType);
-    return result ? result : driver.cuMemPoolCreate(pool, poolProps);
-}
-
-CUresult work_cuMemGetDefaultMemPool(struct job *job, CUmemoryPool *pool_out,
-                                     CUmemLocation *location, CUmemAllocationType type)
-{
-    CUresult result = check_on_device(*location, type);
-    return result ? result : driver.cuMemGetDefaultMemPool(pool_out, location, type);
-}
-
-CUresult work_cuMemGetMemPool(struct job *job, CUmemoryPool *pool, CUmemLocation *location,
-                              CUmemAllocationType type)
-{
-    CUresult result = check_on_device(*location, type);
-    return result ? result : driver.cuMemGetMemPool(pool, location, type);
-}
-
 CUresult work_cuMemCreate(struct job *job, CUmemGenericAllocationHandle *handle, size_t size,
                           const CUmemAllocationProp *prop, unsigned long long flags)
 {
-    CUresult result = check_on_device(prop->location, prop->type);
-    if (!result)
-        result = driver.cuMemCreate(handle, size, prop, flags);
+    bool is_on_host = prop->location.type > CU_MEM_LOCATION_TYPE_DEVICE;
+    CUdevice device = is_on_host ? 0 : prop->location.id;
+    if (is_on_host && !footprint_reserve(size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = driver.cuMemCreate(handle, size, prop, flags);
     if (result)
         return result;
-    result = clear_physical(job, *handle, size, prop->location.id);
-    if (result)
+    if (is_on_host) {
+        driver.cuCtxGetDevice(&device);
+        result = host_mappings_add(*handle, size) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (!result)
+        result = clear_physical(job, *handle, size, device);
+    if (result) {
+        host_mappings_release(*handle);
         driver.cuMemRelease(*handle);
+    }
     return result;
 }
 

@@ -26,7 +26,7 @@ void basic_free(const struct service_request *request)
     struct job job;
     CUdeviceptr address = 0;
     job_begin_basic(&job, request, CALL_WAITS);
-    job_free(&job, &address);
+    job_free(&job, &address, MEMORY_DEVICE);
     if (job_ready(&job)) {
         job_pause(&job);
         job.result = driver.cuMemFree_v2(address);

@@ -8,6 +8,7 @@
 #include "remote/calls/layouts.h"
 #include "remote/worker/job.h"
 #include "remote/worker/kernels.h"
+#include "remote/worker/pools.h"
 #include "remote/worker/tickets.h"
 
 void codec_CUDA_MEMCPY3D(struct codec *codec, CUDA_MEMCPY3D *params)
@@ -53,6 +54,8 @@ CUresult work_remote_add_allocation_node(struct job *job, CUgraphNode *node, CUg
                                          const CUDA_MEM_ALLOC_NODE_PARAMS *params,
                                          CUdeviceptr *address)
 {
+    if (pools_flags_for(params->poolProps.location, params->poolProps.allocType))
+        return pools_refuse_graph();
     worker.has_graph_memory = true;
     CUDA_MEM_ALLOC_NODE_PARAMS copy = *params;
     CUresult result =

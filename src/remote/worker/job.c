@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "remote/worker/activity.h"
+#include "remote/worker/blocks.h"
 #include "remote/worker/contexts.h"
 #include "remote/worker/cublas.h"
 #include "remote/worker/footprint.h"
@@ -118,6 +119,8 @@ bool job_ready(struct job *job)
         job->result = contexts_enter(job);
     if (job->result)
         return false;
+    if (job->flags & CALL_RECLAIMS)
+        blocks_collect();
     if (job->ending)
         job_retire(job, job->ending);
     if ((job->flags & (CALL_STARTS | CALL_HOLDS)) || job->touches_mirror) {
@@ -141,6 +144,8 @@ bool job_has_results(struct job *job)
     codec_start_writing(&job->codec);
     if (job->ran && job->ending)
         finish_ending(job);
+    if (job->ran && (job->flags & CALL_SYNCS) && UNLIKELY(!list_empty(&worker.leavers)))
+        blocks_collect();
     return job->ran && (!job->result || (job->flags & CALL_ALWAYS));
 }
 

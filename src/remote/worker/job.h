@@ -41,7 +41,7 @@ void job_begin(struct job *job, const struct service_request *request, unsigned 
 void job_begin_basic(struct job *job, const struct service_request *request, unsigned flags);
 
 void job_new(struct job *job);
-void job_free(struct job *job, CUdeviceptr *address);
+void job_free(struct job *job, CUdeviceptr *address, enum memory_type type);
 uint64_t job_parent_of(uint64_t id);
 
 /* Whether the request is sound and its context is current, so that the work may run. */

@@ -164,16 +164,14 @@ void job_new(struct job *job)
     }
 }
 
-void job_free(struct job *job, CUdeviceptr *address)
+void job_free(struct job *job, CUdeviceptr *address, enum memory_type type)
 {
     CODEC_VALUE(&job->codec, *address);
     if (job->codec.result || !*address)
         return;
     struct object *memory = objects_memory_at(&worker.objects, *address);
-    /* What an IPC handle has opened is closed, and all else is freed. */
-    bool closes = job->request->function == ID_cuIpcCloseMemHandle;
-    bool allocated = memory && !memory->parent && !job_is_retired(memory) &&
-                     closes == (memory->type == MEMORY_OPENED);
+    bool allocated =
+        memory && !memory->parent && !job_is_retired(memory) && memory_is_freed_as(memory, type);
     if (allocated && (memory->start == *address || memory->type == MEMORY_GRAPH))
         job->ending = memory->id;
     else

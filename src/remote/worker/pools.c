@@ -2,10 +2,17 @@
  * Stream-ordered allocation. What a pool hands out again is the client's own, and queued work may
  * still be using it. Only a block that the pool has newly gained is cleared, and all of it.
  */
+#include "remote/worker/pools.h"
+
 #include "base/clock.h"
+#include "base/saturate.h"
+#include "remote/worker/blocks.h"
 #include "remote/worker/clearing.h"
+#include "remote/worker/footprint.h"
 
 #define POLL_NS (100 * NS_PER_US)
+/* The most of a pool's unused memory that a client takes at once, for small allocations. */
+#define LEASE_AHEAD_MOST (32 * MIB)
 
 /* A piece of physical memory, as the driver has mapped it. */
 struct block {
@@ -91,7 +98,7 @@ static CUresult clear_gain(struct job *job, CUmemoryPool pool, uint64_t reserved
     return driver.own.cuMemsetD8Async(allocation.start, 0, allocation.size, stream);
 }
 
-static bool is_captured(CUstream stream)
+bool pools_is_captured(CUstream stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     if (worker.objects.captures)
@@ -105,7 +112,7 @@ static CUresult allocate(struct job *job, CUdeviceptr *address, size_t size, CUm
 {
     CUmemoryPool pool = named;
     CUdevice device;
-    bool captured = is_captured(stream);
+    bool captured = pools_is_captured(stream);
     if (!pool && !captured && !driver.cuStreamGetDevice(stream, &device))
         driver.cuDeviceGetMemPool(&pool, device);
     uint64_t before = captured ? 0 : reserved_by(pool);
@@ -128,5 +135,70 @@ CUresult work_cuMemAllocAsync(struct job *job, CUdeviceptr *dptr, size_t bytesiz
 CUresult work_cuMemAllocFromPoolAsync(struct job *job, CUdeviceptr *dptr, size_t bytesize,
                                       CUmemoryPool pool, CUstream hStream)
 {
+    /* A client leases all other memory of such a pool. */
+    if (bytesize && (job_named(job, KIND_POOL)->flags & POOL_MIRRORED))
+        return pools_is_captured(hStream) ? pools_refuse_graph() : CUDA_ERROR_OUT_OF_MEMORY;
     return allocate(job, dptr, bytesize, pool, hStream);
+}
+
+static uint64_t room_in(CUmemoryPool pool)
+{
+    cuuint64_t used = 0;
+    driver.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &used);
+    return size_subtract(reserved_by(pool), used);
+}
+
+static bool may_lease(const struct job *job, CUstream stream, unsigned flags, uint64_t size)
+{
+    return job_named(job, KIND_POOL)->flags == flags && size && size <= INT64_MAX &&
+           !pools_is_captured(stream);
+}
+
+/*
+ * More than `least` only where that takes no more of the device. A client that has idle blocks is
+ * refused before the quota would refuse, and count, what may fit after their return.
+ */
+CUresult work_remote_lease_block(struct job *job, CUmemoryPool pool, CUstream stream,
+                                 uint64_t least, uint64_t most, uint32_t has_idle,
+                                 CUdeviceptr *address, uint64_t *size, uint64_t *reserved)
+{
+    if (!may_lease(job, stream, 0, least))
+        return CUDA_ERROR_INVALID_VALUE;
+    blocks_collect();
+    blocks_free_own(job, pool, stream);
+    size_t free = 0;
+    driver.cuMemGetInfo_v2(&free, &(size_t){0});
+    bool may_grow = free >= align_up(least, BLOCK_UNIT);
+    if (has_idle && !may_grow)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    uint64_t room = room_in(pool);
+    while (!may_grow && room < least && blocks_free_another(pool, stream))
+        room = room_in(pool);
+    uint64_t ahead = min_u64(room < least ? BLOCK_UNIT : room, min_u64(most, LEASE_AHEAD_MOST));
+    *size =
+        max_u64(least, free < align_up(ahead, BLOCK_UNIT) ? 0 : ahead - ahead % PIECE_ALIGNMENT);
+    CUresult result = allocate(job, address, *size, pool, stream);
+    while (result == CUDA_ERROR_OUT_OF_MEMORY && blocks_free_another(pool, stream))
+        result = allocate(job, address, *size, pool, stream);
+    *reserved = reserved_by(pool);
+    return result;
+}
+
+/* Such a pool has no free that is still waiting, so the host can clear its memory at once. */
+CUresult work_remote_lease_mirrored_block(struct job *job, CUmemoryPool pool, CUstream stream,
+                                          uint64_t least, CUdeviceptr *address, uint64_t *size,
+                                          uint64_t *reserved)
+{
+    if (!may_lease(job, stream, POOL_MIRRORED, least))
+        return CUDA_ERROR_INVALID_VALUE;
+    *size = align_up(least, BLOCK_UNIT);
+    if (!footprint_reserve(*size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = driver.cuMemAllocFromPoolAsync(address, *size, pool, stream);
+    if (result)
+        return result;
+    footprint_count_shared((int64_t)*size);
+    memset((void *)*address, 0, *size);
+    *reserved = reserved_by(pool);
+    return CUDA_SUCCESS;
 }

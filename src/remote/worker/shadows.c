@@ -165,26 +165,43 @@ CUresult work_remote_mirror_host(struct job *job, Mirror *mirror, uint64_t offse
     return work_remote_mirror_as(job, mirror, MIRROR_IN_WINDOW, offset, size, address);
 }
 
+CUresult shadows_add_range(struct job *job, struct object *memory, struct region range,
+                           bool has_values)
+{
+    if (!footprint_reserve(range.size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    struct mirror model = {.memory = (uint8_t *)range.start, .size = range.size};
+    unsigned is_managed = 0;
+    driver.cuPointerGetAttribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, range.start);
+    model.traits = is_managed && !driver.writes_like_host ? MIRROR_MIGRATES : 0;
+    const struct object *object = add_mirror(job, (struct shadow){.mirror = model}, memory);
+    if (!object)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    struct shadow *shadow = object->data;
+    if (memory->type != MEMORY_RESERVED)
+        list_append(&shadows.managed, &shadow->managed_link);
+    if (has_values)
+        mirrors_publish_one(&worker.mirrors, &shadow->mirror);
+    return CUDA_SUCCESS;
+}
+
+void shadows_pause(uint64_t id, bool is_paused)
+{
+    const struct object *object = objects_get_kind(&worker.objects, KIND_MIRROR, id);
+    if (object)
+        mirrors_pause(&worker.mirrors, &((struct shadow *)object->data)->mirror, is_paused);
+}
+
 /* A variable has its first value already. */
 CUresult work_remote_mirror_managed(struct job *job, Mirror *mirror, CUdeviceptr address)
 {
     struct object *memory = objects_memory_at(&worker.objects, address);
     if (!memory || job_is_retired(memory) || !list_empty(&memory->children) ||
-        (memory->type != MEMORY_MANAGED && memory->type != MEMORY_MANAGED_GLOBAL))
+        (memory->type != MEMORY_MANAGED && memory->type != MEMORY_MANAGED_GLOBAL &&
+         memory->type != MEMORY_MIRRORED_BLOCK))
         return CUDA_ERROR_INVALID_VALUE;
-    if (!footprint_reserve(memory->size))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    struct mirror model = {.memory = (uint8_t *)memory->start,
-                           .size = memory->size,
-                           .traits = driver.writes_like_host ? 0 : MIRROR_MIGRATES};
-    const struct object *object = add_mirror(job, (struct shadow){.mirror = model}, memory);
-    if (!object)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    struct shadow *shadow = object->data;
-    list_append(&shadows.managed, &shadow->managed_link);
-    if (memory->type == MEMORY_MANAGED_GLOBAL)
-        mirrors_publish_one(&worker.mirrors, &shadow->mirror);
-    return CUDA_SUCCESS;
+    return shadows_add_range(job, memory, (struct region){memory->start, memory->size},
+                             memory->type == MEMORY_MANAGED_GLOBAL);
 }
 
 /* Freeing pinned memory waits for the device, and is the one such wait that spoils no capture. */

@@ -8,4 +8,10 @@
 void shadows_mind_ending(const struct object *owner);
 void shadows_finalize(struct object *object);
 
+/* Makes the job's mirror, of a range of `memory` that the driver lets the host touch. */
+CUresult shadows_add_range(struct job *job, struct object *memory, struct region range,
+                           bool has_values);
+/* For a mirror whose pages may be about to go. There may be none with this handle. */
+void shadows_pause(uint64_t id, bool is_paused);
+
 #endif

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/diag.h"
+#include "remote/worker/host_mappings.h"
 #include "remote/worker/leases.h"
+#include "remote/worker/pools.h"
 
 #define BY_DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
@@ -219,9 +222,18 @@ CUresult work_remote_open_event(struct job *job, CUevent *event, const struct vo
     return result;
 }
 
+/* The clients would each have a mirror of it, and not see each other's writes. */
+static CUresult refuse_host_memory(void)
+{
+    DIAG_ONCE("a server's clients can share device memory, but not host memory");
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult work_remote_offer_allocation(struct job *job, CUmemGenericAllocationHandle allocation,
                                       struct voucher *voucher)
 {
+    if (host_mappings_has(allocation))
+        return refuse_host_memory();
     struct goods goods = goods_of(OFFER_ALLOCATION);
     CUresult result = driver.cuMemExportToShareableHandle(&goods.descriptors[GOODS_FILE],
                                                           allocation, BY_DESCRIPTOR, 0);
@@ -243,6 +255,8 @@ CUresult work_remote_open_allocation(struct job *job, const struct voucher *vouc
 
 CUresult work_remote_offer_pool(struct job *job, CUmemoryPool pool, struct voucher *voucher)
 {
+    if (job_named(job, KIND_POOL)->flags & POOL_MIRRORED)
+        return refuse_host_memory();
     struct goods goods = goods_of(OFFER_POOL);
     CUresult result = driver.cuMemPoolExportToShareableHandle(&goods.descriptors[GOODS_FILE], pool,
                                                               BY_DESCRIPTOR, 0);

@@ -4,6 +4,7 @@
 #include "base/diag.h"
 #include "remote/worker/basic.h"
 #include "remote/worker/footprint.h"
+#include "remote/worker/host_mappings.h"
 #include "remote/worker/offers.h"
 #include "remote/worker/output.h"
 #include "remote/worker/shadows.h"
@@ -17,6 +18,8 @@ static void finalize(struct object *object)
         shadows_finalize(object);
     if (object->kind == KIND_CONTEXT)
         staging_forget_pinning();
+    if (object->kind == KIND_ALLOCATION)
+        host_mappings_release(object->value);
     sharing_finalize(object);
     free(object->data);
 }
@@ -25,6 +28,7 @@ struct worker worker = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .objects = {.next_id = HANDLE_FIRST_FOUND, .finalize = finalize},
     .paused_jobs = LIST_EMPTY_INIT(worker.paused_jobs),
+    .leavers = LIST_EMPTY_INIT(worker.leavers),
     .job_resumed = PTHREAD_COND_INITIALIZER,
 };
 

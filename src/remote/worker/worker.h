@@ -20,6 +20,8 @@ struct worker {
     pthread_cond_t job_resumed;
     /* How many objects are being ended. */
     size_t retired_count;
+    /* Blocks of pools that the client has given back, and that are not free yet. */
+    struct list leavers;
     bool opened;
     /* Some graph may have been given an allocation. */
     bool has_graph_memory;

@@ -113,9 +113,6 @@ static void a_client_cannot_fill_the_servers_own_memory(void **state)
     FAILS(cuMemHostGetDevicePointer(&(CUdeviceptr){0}, untouched, 0), OUT_OF_MEMORY);
     OK(cuMemHostUnregister(untouched));
     munmap(untouched, size);
-    CUmemAllocationProp on_host = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                   .location.type = CU_MEM_LOCATION_TYPE_HOST_NUMA};
-    FAILS(cuMemCreate(&(CUmemGenericAllocationHandle){0}, 2 * MIB, &on_host, 0), NOT_SUPPORTED);
 }
 
 SCENARIO_GROUP(coherence, SCENARIO(a_client_cannot_fill_the_servers_own_memory),

@@ -10,7 +10,7 @@ extern const struct scenario_group copies_group, costs_group, waits_group, coher
     tensors_group, no_tensors_group, tidy_leaver_group, tidy_heir_group, pool_leaver_group,
     pool_heir_group, event_leaver_group, event_heir_group, small_lender_group, small_heir_group,
     readers_group, slow_recorder_group, waiter_group, virtual_leaver_group, virtual_heir_group,
-    green_heir_group;
+    green_heir_group, pools_group, pool_costs_group, host_pools_group, host_pool_limits_group;
 
 const char scenario_ptx[] =
     ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -140,16 +140,49 @@ void close_gate(CUstream stream, sem_t *gate)
 int main(int argc, char **argv)
 {
     const struct scenario_group *groups[] = {
-        &copies_group,         &costs_group,        &waits_group,         &coherence_group,
-        &errors_group,         &graphs_group,       &launches_group,      &pressure_group,
-        &room_group,           &handles_group,      &servers_group,       &threads_group,
-        &reach_group,          &gates_group,        &races_group,         &rest_group,
-        &lender_group,         &borrower_group,     &leaver_group,        &heir_group,
-        &keeper_group,         &stranger_group,     &green_group,         &tensors_group,
-        &no_tensors_group,     &tidy_leaver_group,  &tidy_heir_group,     &pool_leaver_group,
-        &pool_heir_group,      &event_leaver_group, &event_heir_group,    &small_lender_group,
-        &small_heir_group,     &readers_group,      &slow_recorder_group, &waiter_group,
-        &virtual_leaver_group, &virtual_heir_group, &green_heir_group,
+        &copies_group,
+        &costs_group,
+        &waits_group,
+        &coherence_group,
+        &errors_group,
+        &graphs_group,
+        &launches_group,
+        &pressure_group,
+        &room_group,
+        &handles_group,
+        &servers_group,
+        &threads_group,
+        &reach_group,
+        &gates_group,
+        &races_group,
+        &rest_group,
+        &lender_group,
+        &borrower_group,
+        &leaver_group,
+        &heir_group,
+        &keeper_group,
+        &stranger_group,
+        &green_group,
+        &tensors_group,
+        &no_tensors_group,
+        &tidy_leaver_group,
+        &tidy_heir_group,
+        &pool_leaver_group,
+        &pool_heir_group,
+        &event_leaver_group,
+        &event_heir_group,
+        &small_lender_group,
+        &small_heir_group,
+        &readers_group,
+        &slow_recorder_group,
+        &waiter_group,
+        &virtual_leaver_group,
+        &virtual_heir_group,
+        &green_heir_group,
+        &pools_group,
+        &pool_costs_group,
+        &host_pools_group,
+        &host_pool_limits_group,
     };
     for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(groups); i++) {
         if (strcmp(argv[1], groups[i]->name) == 0)

@@ -28,13 +28,13 @@ def way(request):
         yield server
 
 
-@pytest.mark.parametrize("group", ["copies", "coherence", "graphs", "reach", "gates"])
+@pytest.mark.parametrize("group", ["copies", "coherence", "graphs", "reach", "gates", "host_pools"])
 def test_scenarios_hold(way, group):
     run(*way.through, SCENARIOS, group, env=way.client_env)
 
 
 @plain_only
-@pytest.mark.parametrize("group", ["reach", "gates"])
+@pytest.mark.parametrize("group", ["reach", "gates", "host_pools"])
 def test_the_scenarios_hold_on_a_local_device_too(group):
     run(KERF, "run", "--device", "soft", "--", SCENARIOS, group)
 

@@ -81,3 +81,15 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignmen
 
 NOTHING(cuMemAddressFree, CUdeviceptr address, size_t bytes)
 NOTHING(cuMemSetAccess, CUdeviceptr address, size_t size, const CUmemAccessDesc *to, size_t count)
+
+/* Served, as its attributes may say, but there is never room. */
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
+{
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                     const CUmemAllocationProp *prop, unsigned long long flags)
+{
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}

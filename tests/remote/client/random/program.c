@@ -20,6 +20,7 @@
 #define STREAMS 2
 #define BUFFERS 12
 #define IDLE (-1)
+#define GRANULE (2 * MIB)
 
 static const char ptx[] =
     ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -49,8 +50,17 @@ enum kind {
     KINDS,
 };
 
+/* Where DEVICE and MANAGED buffers come from. The pools of the latter are the host's, or managed.
+ */
+enum origin {
+    PLAIN,
+    POOLED,
+    VIRTUAL,
+};
+
 struct buffer {
     enum kind kind;
+    enum origin origin;
     uint32_t *numbers;
     CUdeviceptr there;
     size_t count;
@@ -82,6 +92,7 @@ struct actor {
 
 static CUcontext context;
 static CUfunction mix, await;
+static CUmemoryPool host_pools[2];
 
 #define NOTE(call) fprintf(actor->log, "%d: %d\n", __LINE__, call)
 
@@ -97,17 +108,46 @@ static void scribble(void *argument)
         number[i] = number[i] * 5 + i;
 }
 
+static const CUmemAccessDesc everybody[] = {
+    {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+    {{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+};
+
+static void make_for_both(struct actor *actor, struct buffer *buffer, size_t size)
+{
+    CUmemAllocationProp place = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = everybody[1].location};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr *address = (CUdeviceptr *)&buffer->numbers;
+    buffer->origin = below(actor, 3);
+    if (buffer->origin == PLAIN) {
+        NOTE(cuMemAllocManaged(address, size, CU_MEM_ATTACH_GLOBAL));
+    } else if (buffer->origin == POOLED) {
+        NOTE(
+            cuMemAllocFromPoolAsync(address, size, host_pools[below(actor, 2)], actor->streams[0]));
+        NOTE(cuStreamSynchronize(actor->streams[0]));
+    } else {
+        NOTE(cuMemAddressReserve(address, GRANULE, 0, 0, 0));
+        NOTE(cuMemCreate(&handle, GRANULE, &place, 0));
+        NOTE(cuMemMap(*address, GRANULE, 0, handle, 0));
+        NOTE(cuMemRelease(handle));
+        NOTE(cuMemSetAccess(*address, GRANULE, everybody, 2));
+    }
+}
+
 static void make(struct actor *actor, struct buffer *buffer, enum kind kind)
 {
     size_t count = 1 + below(actor, (size_t)1 << (4 + 4 * below(actor, 4))), size = 4 * count;
     *buffer = (struct buffer){.kind = kind, .count = count, .user = IDLE};
     if (kind == DEVICE) {
-        NOTE(cuMemAlloc(&buffer->there, size));
-        NOTE(cuMemsetD32Async(buffer->there, count, count, actor->streams[buffer->user = 0]));
+        CUstream stream = actor->streams[buffer->user = (int)below(actor, STREAMS)];
+        buffer->origin = below(actor, 4) ? POOLED : PLAIN;
+        NOTE(buffer->origin == POOLED ? cuMemAllocAsync(&buffer->there, size, stream)
+                                      : cuMemAlloc(&buffer->there, size));
+        NOTE(cuMemsetD32Async(buffer->there, count, count, stream));
         return;
     }
     if (kind == MANAGED) {
-        NOTE(cuMemAllocManaged((CUdeviceptr *)&buffer->numbers, size, CU_MEM_ATTACH_GLOBAL));
+        make_for_both(actor, buffer, size);
     } else if (kind == PINNED) {
         NOTE(cuMemAllocHost((void **)&buffer->numbers, size));
     } else {
@@ -288,8 +328,17 @@ static void look_at(struct actor *actor, struct buffer *buffer)
 
 static void unmake(struct actor *actor, struct buffer *buffer)
 {
+    /* Its stream may still be using it. */
+    if (buffer->origin == POOLED && below(actor, 4)) {
+        size_t index = buffer->user == IDLE ? below(actor, STREAMS) : (size_t)buffer->user;
+        NOTE(cuMemFreeAsync(buffer->there, actor->streams[index]));
+        return;
+    }
     look_at(actor, buffer);
-    if (buffer->kind == DEVICE || buffer->kind == MANAGED)
+    if (buffer->origin == VIRTUAL) {
+        NOTE(cuMemUnmap(buffer->there, GRANULE));
+        NOTE(cuMemAddressFree(buffer->there, GRANULE));
+    } else if (buffer->kind == DEVICE || buffer->kind == MANAGED)
         NOTE(cuMemFree(buffer->there));
     else if (buffer->kind == PINNED)
         NOTE(cuMemFreeHost(buffer->numbers));
@@ -317,7 +366,7 @@ static void take_step(struct actor *actor)
 {
     int index = (int)below(actor, STREAMS);
     struct buffer *buffer = &actor->buffers[below(actor, BUFFERS)];
-    size_t choice = below(actor, 20);
+    size_t choice = below(actor, 23);
     if (choice < 10) {
         queue_work(actor, index);
     } else if (choice < 13) {
@@ -329,7 +378,7 @@ static void take_step(struct actor *actor)
         run_behind_gate(actor, index);
     } else if (choice == 17) {
         run_as_graph(actor, index);
-    } else if (choice == 18) {
+    } else if (choice < 22) {
         unmake(actor, buffer);
         make(actor, buffer, buffer->kind);
     } else {
@@ -367,7 +416,14 @@ int main(int argc, char **argv)
         cuModuleLoadData(&module, ptx) || cuModuleGetFunction(&mix, module, "mix") ||
         cuModuleGetFunction(&await, module, "await"))
         return 2;
-    uint64_t seed = strtoull(argv[1], NULL, 10);
+    uint64_t seed = strtoull(argv[1], NULL, 10), threshold = seed / 3 % 2 ? UINT64_MAX : 0;
+    CUmemLocation host = everybody[1].location, device = everybody[0].location;
+    CUmemoryPool pool;
+    if (cuMemGetDefaultMemPool(&host_pools[0], &host, CU_MEM_ALLOCATION_TYPE_PINNED) ||
+        cuMemGetDefaultMemPool(&host_pools[1], &device, CU_MEM_ALLOCATION_TYPE_MANAGED) ||
+        cuMemPoolSetAccess(host_pools[0], everybody, 1) || cuDeviceGetDefaultMemPool(&pool, 0) ||
+        cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold))
+        return 2;
     size_t count = 1 + seed % ARRAY_SIZE(actors);
     for (size_t i = 0; i < count; i++) {
         actors[i].seed = random_next(&seed);

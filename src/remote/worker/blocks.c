@@ -1,0 +1,205 @@
+#include "remote/worker/blocks.h"
+
+#include <stdlib.h>
+
+#include "remote/worker/footprint.h"
+#include "remote/worker/pools.h"
+
+/* The `data` of a block: the last free in each stream. */
+struct marks {
+    size_t count;
+    struct mark {
+        /* The stream's handle, or for the legacy stream its context's; an object of KIND_MARK. */
+        uint64_t stream, event;
+    } items[];
+};
+
+/* A block that has come back while a free was still waiting. */
+struct leaver {
+    struct list link;
+    CUdeviceptr address;
+    CUmemoryPool pool;
+    struct marks *marks;
+};
+
+/* NULL once it has ended with its context, whose work is then over, and while that is under way. */
+static CUevent event_of(struct mark mark)
+{
+    const struct object *object = objects_get(&worker.objects, mark.event);
+    return object && !job_is_retired(object) ? (CUevent)object->value : NULL;
+}
+
+static bool has_passed(struct mark mark)
+{
+    CUevent event = event_of(mark);
+    return event ? driver.cuEventQuery(event) != CUDA_ERROR_NOT_READY
+                 : !objects_get(&worker.objects, mark.event);
+}
+
+static void drop_mark(struct mark mark)
+{
+    CUevent event = event_of(mark);
+    if (event) {
+        driver.cuEventDestroy_v2(event);
+        objects_drop(&worker.objects, objects_get(&worker.objects, mark.event));
+    }
+}
+
+/* Whether any is left. */
+static bool drop_passed(struct marks *marks)
+{
+    for (size_t i = marks ? marks->count : 0; i--;) {
+        if (has_passed(marks->items[i])) {
+            drop_mark(marks->items[i]);
+            marks->items[i] = marks->items[--marks->count];
+        }
+    }
+    return marks && marks->count;
+}
+
+static uint64_t key_of_stream(const struct job *job)
+{
+    const struct object *stream = job_named(job, KIND_STREAM);
+    return stream ? stream->id : job->context;
+}
+
+static CUresult find_event(struct job *job, struct object *block, CUevent *event)
+{
+    struct marks *marks = block->data;
+    for (size_t i = 0; marks && i < marks->count; i++) {
+        if (marks->items[i].stream == key_of_stream(job) && (*event = event_of(marks->items[i])))
+            return CUDA_SUCCESS;
+    }
+    size_t count = drop_passed(marks) ? marks->count : 0;
+    if (!(marks = realloc(marks, sizeof *marks + (count + 1) * sizeof *marks->items)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    block->data = marks;
+    marks->count = count;
+    CUresult result = driver.cuEventCreate(event, CU_EVENT_DISABLE_TIMING);
+    if (result)
+        return result;
+    struct object model = {.kind = KIND_MARK, .value = (uint64_t)*event, .context = job->context};
+    const struct object *object = objects_add(&worker.objects, &model);
+    if (!object) {
+        driver.cuEventDestroy_v2(*event);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    marks->items[marks->count++] = (struct mark){key_of_stream(job), object->id};
+    return CUDA_SUCCESS;
+}
+
+/* A graph can free only what a graph has allocated. */
+CUresult work_remote_mark_free(struct job *job, CUstream stream, CUdeviceptr address)
+{
+    struct object *block = objects_memory_at(&worker.objects, address);
+    if (!block || !memory_is_block(block) || job_is_retired(block) || pools_is_captured(stream))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUevent event;
+    CUresult result = find_event(job, block, &event);
+    return result ? result : driver.cuEventRecord(event, stream);
+}
+
+static CUmemoryPool pool_at(CUdeviceptr address)
+{
+    CUmemoryPool pool = NULL;
+    driver.cuPointerGetAttributes(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE},
+                                  &(void *){&pool}, address);
+    return pool;
+}
+
+static void drop_leaver(struct leaver *leaver)
+{
+    for (size_t i = 0; leaver->marks && i < leaver->marks->count; i++)
+        drop_mark(leaver->marks->items[i]);
+    list_remove(&leaver->link);
+    free(leaver->marks);
+    free(leaver);
+}
+
+/*
+ * For a block whose marks have passed. cuMemFree may keep the memory for all of the context's work,
+ * so it is only for a job that can make no stream.
+ */
+static bool free_now(CUdeviceptr address, CUmemoryPool pool)
+{
+    CUstream stream;
+    CUresult result = driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+    if (!result) {
+        result = driver.cuMemFreeAsync(address, stream);
+        driver.cuStreamSynchronize(stream);
+        driver.cuStreamDestroy_v2(stream);
+    }
+    if (result && driver.cuMemFree_v2(address))
+        return false;
+    pools_shrink(pool);
+    return true;
+}
+
+void blocks_collect(void)
+{
+    list_for_each (leaver, &worker.leavers, struct leaver, link) {
+        if (!drop_passed(leaver->marks) && free_now(leaver->address, leaver->pool))
+            drop_leaver(leaver);
+    }
+}
+
+static bool free_in(struct leaver *leaver, CUstream stream)
+{
+    for (size_t i = 0; leaver->marks && i < leaver->marks->count; i++) {
+        CUevent event = event_of(leaver->marks->items[i]);
+        if (!event || driver.cuStreamWaitEvent(stream, event, 0))
+            return false;
+    }
+    if (driver.cuMemFreeAsync(leaver->address, stream))
+        return false;
+    drop_leaver(leaver);
+    return true;
+}
+
+void blocks_free_own(const struct job *job, CUmemoryPool pool, CUstream stream)
+{
+    list_for_each (leaver, &worker.leavers, struct leaver, link) {
+        const struct marks *marks = leaver->marks;
+        if (leaver->pool == pool && marks && marks->count == 1 &&
+            marks->items[0].stream == key_of_stream(job))
+            free_in(leaver, stream);
+    }
+}
+
+bool blocks_free_another(CUmemoryPool pool, CUstream stream)
+{
+    int is_allowed = 0;
+    driver.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
+                                 &is_allowed);
+    list_for_each (leaver, &worker.leavers, struct leaver, link) {
+        if (is_allowed && leaver->pool == pool && free_in(leaver, stream))
+            return true;
+    }
+    return false;
+}
+
+CUresult work_remote_return_block(struct job *job, CUdeviceptr address)
+{
+    struct object *block = objects_get(&worker.objects, job->ending);
+    struct leaver *leaver = block ? malloc(sizeof *leaver) : NULL;
+    if (!leaver)
+        return block ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_VALUE;
+    *leaver = (struct leaver){.address = address, .pool = pool_at(address), .marks = block->data};
+    block->data = NULL;
+    list_append(&worker.leavers, &leaver->link);
+    /* A client that waits for the answer counts on the memory being free. */
+    if (job->request->wants_answer)
+        blocks_collect();
+    return CUDA_SUCCESS;
+}
+
+CUresult work_remote_return_mirrored_block(struct job *job, CUdeviceptr address)
+{
+    struct object *block = objects_get(&worker.objects, job->ending);
+    if (!block || drop_passed(block->data))
+        return block ? CUDA_ERROR_NOT_READY : CUDA_ERROR_INVALID_VALUE;
+    if (!free_now(address, pool_at(address)))
+        return CUDA_ERROR_NOT_READY;
+    footprint_count_shared(-(int64_t)block->size);
+    return CUDA_SUCCESS;
+}

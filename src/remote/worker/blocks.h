@@ -1,0 +1,17 @@
+/*
+ * The blocks of pools that a client divides by itself. An event marks each free of a piece, so a
+ * block that comes back is free exactly when the driver would have found its pieces to be.
+ */
+#ifndef KERF_REMOTE_WORKER_BLOCKS_H
+#define KERF_REMOTE_WORKER_BLOCKS_H
+
+#include "remote/worker/job.h"
+
+/* Frees the blocks that have come back and whose streams have passed their frees. */
+void blocks_collect(void);
+/* Of a pool's others, frees in the job's stream those that wait for that stream alone. */
+void blocks_free_own(const struct job *job, CUmemoryPool pool, CUstream stream);
+/* Makes the stream wait for one more, as a full pool may, and frees that there. False: none. */
+bool blocks_free_another(CUmemoryPool pool, CUstream stream);
+
+#endif
