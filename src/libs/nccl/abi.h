@@ -5,6 +5,7 @@
 #include <cuda.h>
 #include <limits.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     NCCL_VERSION_CODE = 22809,
@@ -74,6 +75,14 @@ typedef struct {
     unsigned magic, version;
     int blocking;
 } ncclConfig_t;
+
+/* Of version 2.32. An older one is shorter. */
+typedef struct {
+    size_t size;
+    unsigned magic, version;
+    uint64_t tuning[6];
+    CUevent launchCompletionEvent;
+} ncclCollConfig_t;
 
 typedef struct {
     size_t size;

@@ -115,6 +115,8 @@ static ncclResult_t stage_inputs(struct batch *batch)
                     "cannot get pinned memory for an operation's buffers"));
     TRY(take_turn(batch));
     for (size_t i = 0; i < batch->count; i++) {
+        if (batch->tasks[i].started)
+            TRY_CUDA(cuEventRecordWithFlags(batch->tasks[i].started, batch->streams[0], 0));
         TRY(copy(batch, &batch->tasks[i], STAGED_INPUT));
         TRY(copy(batch, &batch->tasks[i], STAGED_FACTOR));
     }

@@ -13,21 +13,29 @@ struct comms comms = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .changed = PTHREAD_COND_INITIALIZER,
     .all = LIST_EMPTY_INIT(comms.all),
+    .spares = LIST_EMPTY_INIT(comms.spares),
     /* So that a small number is no handle. */
     .last_id = UINT64_C(1) << 48,
 };
 
 /* After a fault the wait returns at once, and the plans that are left never run. */
-static void destroy(struct comm *comm)
+static void disconnect(struct comm *comm)
 {
     struct visit visit = driver_enter(comm->context);
     if (!visit.status && comm->staging.count)
         driver.cuEventSynchronize(comm->last);
+    driver_leave(visit);
     comms_lock();
     while (comm->is_running)
         pthread_cond_wait(&comms.changed, &comms.lock);
     plans_drop_queued(comm);
     comms_unlock();
+    mesh_close(&comm->mesh);
+}
+
+static void destroy(struct comm *comm)
+{
+    struct visit visit = driver_enter(comm->context);
     /* A context that has ended has taken these along, and their addresses may be others' now. */
     if (!visit.status && comm->last && !driver.cuEventDestroy_v2(comm->last)) {
         driver.cuEventDestroy_v2(comm->joint);
@@ -37,7 +45,6 @@ static void destroy(struct comm *comm)
     if (comm->holds_primary)
         driver.cuDevicePrimaryCtxRelease_v2(comm->device);
     free(comm->staging.blocks);
-    mesh_close(&comm->mesh);
     if (comm->cancel >= 0)
         close(comm->cancel);
     map_for_each (slot, &comm->factors)
@@ -48,12 +55,32 @@ static void destroy(struct comm *comm)
     free(comm);
 }
 
+static void inherit_staging(struct comm *comm)
+{
+    struct comm *donor = NULL;
+    comms_lock();
+    list_for_each (spare, &comms.spares, struct comm, link)
+        donor = spare->context == comm->context ? spare : donor;
+    if (donor)
+        list_remove(&donor->link);
+    comms_unlock();
+    if (!donor)
+        return;
+    if (!driver.cuEventQuery(donor->last)) {
+        comm->staging = donor->staging;
+        donor->staging = (struct staging){0};
+    }
+    destroy(donor);
+}
+
 static ncclResult_t equip(struct comm *comm)
 {
     comm->cancel = eventfd(0, EFD_CLOEXEC);
     TRY(report_errno(comm->cancel < 0 ? -errno : 0, "cannot make a communicator"));
     struct visit visit = driver_enter(comm->context);
     CUresult status = visit.status ? visit.status : driver.cuCtxGetDevice(&comm->device);
+    if (!status)
+        inherit_staging(comm);
     if (!status)
         status = driver.cuEventCreate(&comm->last, CU_EVENT_DISABLE_TIMING);
     if (!status)
@@ -156,24 +183,46 @@ void comm_advance(struct comm *comm, enum comm_phase phase)
     comms_unlock();
 }
 
+static void move(struct comm *comm, struct list *list)
+{
+    list_remove(&comm->link);
+    list_append(list, &comm->link);
+}
+
 /*
- * Freeing pinned memory waits for the device. A program that aborts its communicators one by one
+ * Its last operation may stand behind another communicator's. A program that aborts them one by one
  * must not hang in the first abort for what the second would end.
  */
-void comms_sweep(void)
+static void take_unused(struct list *unused)
 {
-    struct list unused = LIST_EMPTY_INIT(unused);
     bool may_block = false;
     comms_lock();
     list_for_each (comm, &comms.all, struct comm, link)
         may_block |=
             comm->phase < PHASE_REVOKED && (comm->is_running || !list_empty(&comm->queued));
-    list_for_each (comm, &comms.all, struct comm, link) {
-        if (!may_block && comm->phase >= PHASE_ABORTED && !comm->references) {
-            list_remove(&comm->link);
-            list_append(&unused, &comm->link);
-        }
-    }
+    list_for_each (comm, &comms.all, struct comm, link)
+        if (!may_block && comm->phase >= PHASE_ABORTED && !comm->references)
+            move(comm, unused);
+    comms_unlock();
+}
+
+/*
+ * Freeing pinned memory waits for every device, where another thread's rank may be waiting for this
+ * thread's. So until no communicator is left, the memory is kept for the next that is made.
+ */
+void comms_sweep(void)
+{
+    struct list unused = LIST_EMPTY_INIT(unused);
+    take_unused(&unused);
+    list_for_each (comm, &unused, struct comm, link)
+        disconnect(comm);
+    comms_lock();
+    list_for_each (comm, &unused, struct comm, link)
+        if (comm->staging.count)
+            move(comm, &comms.spares);
+    if (!comms.by_handle.count)
+        list_for_each (comm, &comms.spares, struct comm, link)
+            move(comm, &unused);
     comms_unlock();
     list_for_each (comm, &unused, struct comm, link)
         destroy(comm);

@@ -61,6 +61,8 @@ extern struct comms {
     pthread_cond_t changed;
     struct map by_handle;
     struct list all;
+    /* Those that have ended, and are kept only for their staging. */
+    struct list spares;
     uint64_t last_id;
 } comms;
 

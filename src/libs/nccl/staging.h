@@ -18,7 +18,7 @@ struct staging {
 
 /* Gives each buffer of the tasks a place of its own. */
 CUresult staging_place(struct staging *staging, struct task *tasks, size_t count);
-/* Waits for the device. */
+/* Waits for all devices. */
 void staging_free(struct staging *staging);
 
 #endif

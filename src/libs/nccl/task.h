@@ -68,6 +68,7 @@ struct task {
     uint64_t count;
     struct factor factor;
     struct staged buffers[STAGED_COUNT];
+    CUevent started; /* the program's, to be recorded when the task's turn has come; or NULL */
 };
 
 static inline bool task_is_message(const struct task *task)

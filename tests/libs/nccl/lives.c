@@ -31,6 +31,17 @@ void children(struct rank *self)
     OK(ncclCommDestroy(pair));
 }
 
+/* One rank ends a communicator just as the others begin to wait for it in another. */
+void comings_and_goings(struct rank *self)
+{
+    for (int i = 0; i < 10; i++) {
+        ncclComm_t comm = fresh(self);
+        expect_working(comm, self->rank, RANKS, self->stream);
+        OK(ncclCommDestroy(comm));
+        expect_working(self->comm, self->rank, RANKS, self->stream);
+    }
+}
+
 static void form_without_blocking(const struct rank *self)
 {
     ncclComm_t comm, child;

@@ -72,6 +72,14 @@ void order(struct rank *self)
     ints_expect(ints + 1, 1, 6, other);
     ints_expect(ints, 1, 9, other);
 
+    ncclCollConfig_t config = {.size = sizeof config, .magic = NCCL_CONFIG_MAGIC};
+    OK(cuEventCreate(&config.launchCompletionEvent, CU_EVENT_DISABLE_TIMING));
+    set_late(ints + 1, 5, self->stream);
+    OK(ncclAllReduceConfig(ints, ints, 1, ncclInt32, ncclAvg, self->comm, self->stream, &config));
+    OK(cuStreamWaitEvent(other, config.launchCompletionEvent, 0));
+    ints_expect(ints + 1, 1, 5, other);
+    OK(cuEventDestroy(config.launchCompletionEvent));
+
     ncclSimInfo_t info = {sizeof info, NCCL_SIM_INFO_MAGIC, 0, -1};
     OK(ncclGroupStart());
     OK(ncclAllReduce(ints, ints, 1, ncclInt32, ncclSum, self->comm, self->stream));
@@ -129,6 +137,33 @@ void graphs(struct rank *self)
     OK(cuStreamDestroy(other));
     ints_free(ints);
     ints_free(more);
+}
+
+void stale_graph(struct rank *self)
+{
+    CUstream other;
+    OK(cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
+    CUgraphExec executable = capture(self, ints_new(3, 1), other);
+    OK(ncclCommDestroy(self->comm));
+    self->comm = NULL;
+    OK(cuGraphLaunch(executable, self->stream));
+    EXPECT(cuStreamSynchronize(self->stream), CUDA_ERROR_LAUNCH_FAILED);
+}
+
+/* Pinned and managed buffers serve as well as the device's own. */
+void host_buffers(struct rank *self)
+{
+    int *pinned, *managed;
+    OK(cuMemAllocHost((void **)&pinned, sizeof *pinned));
+    OK(cuMemAllocManaged((CUdeviceptr *)&managed, sizeof *managed, CU_MEM_ATTACH_GLOBAL));
+    set_late(pinned, self->rank, self->stream);
+    OK(ncclAllReduce(pinned, managed, 1, ncclInt32, ncclSum, self->comm, self->stream));
+    OK(ncclAllReduce(managed, pinned, 1, ncclInt32, ncclSum, self->comm, self->stream));
+    OK(cuStreamSynchronize(self->stream));
+    EXPECT(*managed, 3);
+    EXPECT(*pinned, 9);
+    OK(cuMemFreeHost(pinned));
+    ints_free(managed);
 }
 
 /* As many as TEST_STEPS says, with one wait for each. */

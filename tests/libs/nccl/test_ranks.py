@@ -8,8 +8,8 @@ from serving import Server
 
 RANKS = BUILD / "testbin/nccl_ranks"
 THREE = {"KERF_SOFT_DEVICES": 3}
-RESULTS = "reductions", "movements", "same_bits", "messages", "order", "graphs"
-LIVES = "children", "forming", "bad_arguments", "mismatches", "aborts"
+RESULTS = "reductions", "movements", "same_bits", "messages", "order", "graphs", "host_buffers"
+LIVES = "children", "comings_and_goings", "forming", "bad_arguments", "mismatches", "aborts"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def play(kerf, how, *scenarios, ranks=3, env=THREE):
 
 
 def test_processes_get_the_right_results_and_errors(device):
-    said = play(("run", *device), "processes", *RESULTS, *LIVES)
+    said = play(("run", *device), "processes", *RESULTS, *LIVES, "stale_graph")
     assert re.search(r"rank 0 has ncclReduce \(count 2.*rank 1 has ncclAllGather", said)
     assert re.search(r"the send buffer, 4194304 bytes at 0x\w+, is not all in device memory", said)
 
@@ -50,6 +50,11 @@ def test_processes_get_the_right_results_and_errors(device):
 @on("soft", "two servers")
 def test_threads_of_one_process_do_too(device):
     play(("run", *device), "threads", *RESULTS[1:], *LIVES)
+
+
+@on("tcp")
+def test_results_are_right_where_the_server_fetches_them(device):
+    play(("run", *device), "processes", *RESULTS[1:], env={"KERF_NO_WRITE_TRACKING": 1})
 
 
 def test_one_thread_can_drive_all_devices(device):

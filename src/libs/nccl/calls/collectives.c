@@ -41,22 +41,37 @@ static ncclResult_t add(struct task *task, ncclComm_t handle, CUstream stream)
     return task->count ? group_add_task(comm, task, stream) : ncclSuccess;
 }
 
+static ncclResult_t configure(struct task *task, const ncclCollConfig_t *config)
+{
+    REQUIRE(!config || config->magic == NCCL_CONFIG_MAGIC,
+            "an ncclCollConfig_t needs NCCL_COLLCONFIG_INITIALIZER");
+    if (config && config->size >= sizeof *config)
+        task->started = config->launchCompletionEvent;
+    return ncclSuccess;
+}
+
 static ncclResult_t submit(enum task_kind kind, const void *input, void *output, size_t count,
                            ncclDataType_t type, ncclRedOp_t reduction, int root, ncclComm_t comm,
-                           CUstream stream)
+                           CUstream stream, const ncclCollConfig_t *config)
 {
     struct task task = {kind, type, reduction, root, .count = count};
     task.buffers[STAGED_INPUT].device = (uintptr_t)input;
     task.buffers[STAGED_OUTPUT].device = (uintptr_t)output;
     group_open();
-    return group_close(add(&task, comm, stream));
+    ncclResult_t result = configure(&task, config);
+    return group_close(result ? result : add(&task, comm, stream));
 }
 
 #define OPERANDS const void *input, void *output, size_t count, ncclDataType_t type
 #define COLLECTIVE(name, kind, reduction, root, ...)                                               \
     ncclResult_t name(__VA_ARGS__, ncclComm_t comm, CUstream stream)                               \
     {                                                                                              \
-        return submit(kind, input, output, count, type, reduction, root, comm, stream);            \
+        return submit(kind, input, output, count, type, reduction, root, comm, stream, NULL);      \
+    }                                                                                              \
+    ncclResult_t name##Config(__VA_ARGS__, ncclComm_t comm, CUstream stream,                       \
+                              const ncclCollConfig_t *config)                                      \
+    {                                                                                              \
+        return submit(kind, input, output, count, type, reduction, root, comm, stream, config);    \
     }
 
 COLLECTIVE(ncclBroadcast, TASK_BROADCAST, 0, root, OPERANDS, int root)
@@ -71,19 +86,19 @@ COLLECTIVE(ncclReduceScatter, TASK_REDUCE_SCATTER, reduction, 0, OPERANDS, ncclR
 ncclResult_t ncclBcast(void *buffer, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
                        CUstream stream)
 {
-    return submit(TASK_BROADCAST, buffer, buffer, count, type, 0, root, comm, stream);
+    return submit(TASK_BROADCAST, buffer, buffer, count, type, 0, root, comm, stream, NULL);
 }
 
 ncclResult_t ncclSend(const void *input, size_t count, ncclDataType_t type, int peer,
                       ncclComm_t comm, CUstream stream)
 {
-    return submit(TASK_SEND, input, NULL, count, type, 0, peer, comm, stream);
+    return submit(TASK_SEND, input, NULL, count, type, 0, peer, comm, stream, NULL);
 }
 
 ncclResult_t ncclRecv(void *output, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
                       CUstream stream)
 {
-    return submit(TASK_RECEIVE, NULL, output, count, type, 0, peer, comm, stream);
+    return submit(TASK_RECEIVE, NULL, output, count, type, 0, peer, comm, stream, NULL);
 }
 
 ncclResult_t ncclGroupStart(void)
