@@ -8,6 +8,6 @@ kerf_generate(calls OUTPUTS ${outputs} ARGS ${PROJECT_SOURCE_DIR} ${CUDA_INCLUDE
     ${CMAKE_CURRENT_SOURCE_DIR}/requests.h ${CMAKE_CURRENT_SOURCE_DIR}/layouts.h)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-kerf_library(calls SOURCES ${sources} ${folder}/structures.c LIBS cuda)
+kerf_library(calls SOURCES ${sources} ${folder}/structures.c LIBS cuda wire)
 kerf_names_symbols(calls)
 kerf_optimise_whole(calls)

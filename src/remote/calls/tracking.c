@@ -3,15 +3,15 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/diag.h"
 #include "base/macros.h"
+#include "remote/wire/session.h"
 
 /*
  * A write to a protected page costs a fault and a scan of all pages. So a few written pages stay
@@ -42,8 +42,11 @@ static struct {
 
 static void open_files(void)
 {
-    const char *setting = getenv("KERF_NO_WRITE_TRACKING");
-    if (setting && *setting && strcmp(setting, "0") != 0)
+    bool is_off = false;
+    struct wire_error error;
+    if (session_read_switch("KERF_NO_WRITE_TRACKING", &is_off, &error))
+        diag("%s; write tracking stays on", error.text);
+    if (is_off)
         return;
     struct uffdio_api api = {UFFD_API, FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED, 0};
     /* It needs no right, and asynchronous faults are resolved for the kernel's writes too. */

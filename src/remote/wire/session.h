@@ -51,6 +51,8 @@ int session_options_from_environment(struct session_options *options, struct wir
 
 /* Reads seconds, with or without a fraction, up to a day. */
 bool session_parse_seconds(const char *text, uint32_t *milliseconds);
+/* A variable that is on or off. Where it is not set, `value` stays. */
+int session_read_switch(const char *name, bool *value, struct wire_error *error);
 
 /* On failure, `error` names the address and the cause. */
 int session_open(const struct session_options *options, struct session **session,

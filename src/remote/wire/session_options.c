@@ -13,7 +13,7 @@ static const char *value_of(const char *name)
     return text && *text ? text : NULL;
 }
 
-static int read_switch(const char *name, bool *value, struct wire_error *error)
+int session_read_switch(const char *name, bool *value, struct wire_error *error)
 {
     static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
     const char *text = value_of(name);
@@ -71,8 +71,8 @@ int session_options_from_environment(struct session_options *options, struct wir
 {
     if (value_of("KERF_KEY"))
         options->key_file = value_of("KERF_KEY");
-    bool bad = read_switch("KERF_NO_TLS", &options->no_tls, error) ||
-               read_switch("KERF_NO_SHM", &options->no_shared_memory, error) ||
+    bool bad = session_read_switch("KERF_NO_TLS", &options->no_tls, error) ||
+               session_read_switch("KERF_NO_SHM", &options->no_shared_memory, error) ||
                read_seconds("KERF_LINK_TIMEOUT", &options->timeout_ms, error) ||
                read_count("KERF_BATCH_THRESHOLD", &options->batch_threshold, error) ||
                read_count("KERF_BATCH_MOST", &options->batch_most, error) ||
