@@ -68,6 +68,10 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(filter(None, text.split(",")))
 
 
+def _spaced(word: str) -> str:
+    return word if "(" in word else word.replace(",", " ")
+
+
 def _replace(text: str, words: dict[str, str]) -> str:
     return re.sub(r"\w+", lambda word: words.get(word[0], word[0]), text)
 
@@ -114,7 +118,7 @@ class _Reader:
 
     def read_variant(self, text: str) -> None:
         name, *words = text.split() or [""]
-        pairs = (word.replace(",", " ").partition("=")[::2] for word in words)
+        pairs = (_spaced(word).partition("=")[::2] for word in words)
         self.variants["" if name == "-" else name] = dict(pairs)
 
     def read_define(self, text: str) -> None:
@@ -139,10 +143,11 @@ class _Reader:
         if len(combinations) > _VARIANTS_MAX:
             raise TableError(f"a row has up to {_VARIANTS_MAX} variants")
         for chosen in combinations:
-            name, words = head, {}
+            name = head
+            words: dict[str, str] = {}
             for variant in chosen:
                 name = _CHOICE.sub(variant, name, count=1)
-                words.update(self.variants.get(variant, {}))
+                words.update(self.variants.get(variant, {"CHOICE": variant.upper()}))
             plain = _replace(_replace(name + bracket + rest, self.defines), words)
             row = parse_row(plain, self.table.kinds)
             if self.table.rows.setdefault(row.name, row) is not row:

@@ -5,11 +5,11 @@ import sys
 import atheris
 
 with atheris.instrument_imports():
-    from kerfapi import blas, library_table, runtime_table, table
+    from kerfapi import library_table, runtime_table, table
 
 
 def read_all(data: bytes) -> None:
-    for read in (table.parse, runtime_table.parse, blas.read, library_table.parse):
+    for read in (table.parse, runtime_table.parse, library_table.parse):
         try:
             read(data.decode(errors="replace"))
         except table.TableError as error:

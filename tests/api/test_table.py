@@ -4,7 +4,7 @@ import re
 import pytest
 
 from harness import ROOT, TOOLKIT
-from kerfapi import blas, table
+from kerfapi import table
 
 TEXT = (ROOT / "api/driver.txt").read_text()
 # Declared for Windows and for Tegra: NVIDIA's driver for Linux PCs has neither.
@@ -54,13 +54,3 @@ def test_a_damaged_table_is_read_or_refused_with_a_line():
             assert str(error).startswith("line ")
         else:
             assert len({entry.wire_id for entry in entries}) == len(entries)
-
-
-def test_a_damaged_table_of_cublas_is_read_or_refused_with_a_line():
-    for text in damaged("cublas{SD}dot(INDEX n)\n  = dot(TYPE, n)\nunserved 12 13: cublasA\n"):
-        try:
-            versions = blas.read(text)
-        except table.TableError as error:
-            assert str(error).startswith("line ")
-        else:
-            assert all(name in code for each in versions.values() for name, code in each.items())

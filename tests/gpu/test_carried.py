@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, RUNTIME, run
+from harness import ROOT, SOFT, run
 
 CARRY = ROOT / "scripts/carry"
 # Quick rows of each part that can run in such a copy.
@@ -76,8 +76,10 @@ def test_rows_of_every_part_run_or_say_why_not(make, tmp_path):
     assert len(logs) == 8
 
 
-def test_our_cublas_in_front_of_nvidias_fails_its_row(make):
-    table = make("ONLY=nvidia-libraries", env=[f"LD_LIBRARY_PATH={RUNTIME}"], status=2)
+def test_our_cublas_in_front_of_nvidias_fails_its_row(make, tmp_path):
+    for name in "libcublas.so.13", "libcublasLt.so.13":
+        (tmp_path / name).symlink_to(SOFT / name)
+    table = make("ONLY=nvidia-libraries", env=[f"LD_LIBRARY_PATH={tmp_path}"], status=2)
     assert re.search("FAILED .* is ours, and stands in front of NVIDIA's", table)
 
 

@@ -61,7 +61,8 @@ bool openblas_call(struct openblas_routine *routine, char letter, const void *co
                      POINTERS) = find_routine(routine, letter);
     const void *all[OPENBLAS_ARGUMENTS_MAX + 4];
     for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-        all[i] = i < count ? arguments[i] : (const void *)1;
+        all[i] = (const void *)1;
+    memcpy(all, arguments, count * sizeof *all);
     if (function)
         function(FOUR(0), FOUR(4), FOUR(8), FOUR(12), FOUR(16), FOUR(20), FOUR(24), FOUR(28));
     return function;

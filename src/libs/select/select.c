@@ -21,12 +21,6 @@ static const struct redirect {
 #include <libs/select/redirects.h>
     {"libcudart", ".12", "../runtime/libcudart.so.12"},
     {"libcudart", ".13", "../runtime/libcudart.so.13"},
-    {"libcublas", ".12", "../runtime/libcublas.so.12"},
-    {"libcublas", ".13", "../runtime/libcublas.so.13"},
-    {"libcublas", NULL, "../runtime/libcublas.so.13"},
-    {"libcublasLt", ".12", "../runtime/libcublasLt.so.12"},
-    {"libcublasLt", ".13", "../runtime/libcublasLt.so.13"},
-    {"libcublasLt", NULL, "../runtime/libcublasLt.so.13"},
     {"libcudart", NULL, "../runtime/libcudart.so.13"},
 };
 

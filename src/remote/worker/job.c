@@ -6,7 +6,6 @@
 #include "remote/worker/activity.h"
 #include "remote/worker/blocks.h"
 #include "remote/worker/contexts.h"
-#include "remote/worker/cublas.h"
 #include "remote/worker/footprint.h"
 #include "remote/worker/output.h"
 #include "remote/worker/shadows.h"
@@ -90,9 +89,6 @@ void job_retire(struct job *job, uint64_t id)
     }
     while (is_retired_in_use())
         pthread_cond_wait(&worker.job_resumed, &worker.lock);
-    struct object *context = objects_get_kind(&worker.objects, KIND_CONTEXT, id);
-    if (context)
-        cublas_leave(context);
 }
 
 void job_revive(uint64_t id)

@@ -2,10 +2,8 @@
 
 #include <stdlib.h>
 
-#include "libs/blas/task.h"
 #include "remote/calls/layouts.h"
 #include "remote/worker/contexts.h"
-#include "remote/worker/cublas.h"
 
 /* Asking about a kernel can make the driver load it, so a large module is listed by name only. */
 #define DESCRIBED_MAX 64
@@ -226,9 +224,6 @@ CUresult work_remote_launch(struct job *job, CUfunction function, CUstream strea
                             struct arguments arguments)
 {
     void **parameters = arguments.parameters;
-    const struct kernel *kernel = job->function->data;
-    if (blas_is_kernel(kernel->name, kernel->arguments_size))
-        return cublas_run(job, parameters[0], stream);
     const uint32_t *grid = geometry->grid, *block = geometry->block;
     if (form == LAUNCH_PLAIN && !attribute_count)
         return driver.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1],

@@ -1,4 +1,4 @@
-kerf_test(blas_device_test SOURCES device.c LIBS blas_device)
+kerf_test(blas_bounds SOURCES bounds.c LIBS blas_compute)
 
 # Built with NVIDIA's headers: the toolkit's, or those of the wheel that make test installs.
 file(GLOB header CONFIGURE_DEPENDS ${CUDA_INCLUDE}/cublasLt.h
@@ -9,7 +9,7 @@ if(header)
   file(GLOB libraries ${include}/../lib/libcublas*.so.13 ${include}/../lib64/libcublas*.so.13)
   list(GET libraries 0 library)
   cmake_path(GET library PARENT_PATH folder)
-  kerf_cuda_program(blas_routines SOURCE routines.cu FOLDER testbin FLAGS -I${include}
+  kerf_cuda_program(blas_routines SOURCE routines.cu FOLDER testbin FLAGS -I${include} -O0
     LINK ${libraries} -Wl,-rpath,${folder})
 endif()
 kerf_pytest(test_front_end.py STRICT)

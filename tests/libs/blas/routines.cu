@@ -1,16 +1,27 @@
-/* cuBLAS against loops on the host. Numbers are small integers, so every type computes exactly. */
-#include <cublasLt.h>
-#include <cublas_v2.h>
+/*
+ * cuBLAS against loops on the host. With no argument it runs what any GPU from compute capability
+ * 8.0 on must pass too. Numbers are small integers, so that every type computes exactly.
+ */
+#include <cublasXt.h>
 
-#include <vector>
+#include "libs/blas/factors.cuh"
+#include "libs/blas/level1.cuh"
+#include "libs/blas/level2.cuh"
+#include "libs/blas/level3.cuh"
+#include "libs/blas/lt.cuh"
 
-#include "support/cuda_check.cuh"
-
-#define BLAS(call) EXPECT_EQ(call, CUBLAS_STATUS_SUCCESS)
-
-constexpr int M = 5, N = 3, K = 4, LD = 8, STRIDE = LD * LD, BATCH = 2;
-constexpr auto AS_IS = CUBLAS_OP_N, TURNED = CUBLAS_OP_T;
-static cublasHandle_t handle;
+#define IN_EVERY_TYPE_AND_FORM(test)                                                               \
+    static void test##_in_every_type()                                                             \
+    {                                                                                              \
+        for (bool is_second : {true, false}) {                                                     \
+            BLAS(cublasSetPointerMode(handle, cublasPointerMode_t(second_form = is_second)));      \
+            test<float>(), test<double>(), test<cuComplex>(), test<cuDoubleComplex>();             \
+        }                                                                                          \
+    }
+IN_EVERY_TYPE_AND_FORM(level_1)
+IN_EVERY_TYPE_AND_FORM(level_2)
+IN_EVERY_TYPE_AND_FORM(level_3)
+IN_EVERY_TYPE_AND_FORM(factorisations)
 
 template <typename T> struct Matrices : Buffer<T, BATCH * STRIDE> {
     std::vector<double> before;
@@ -29,11 +40,11 @@ template <typename T> struct Matrices : Buffer<T, BATCH * STRIDE> {
         return before[batch * STRIDE + (turned ? column + row * LD : row + column * LD)];
     }
 
-    void expect(const std::vector<double> &wanted, double tolerance = 0)
+    void expect(const std::vector<double> &wanted)
     {
         this->download();
         for (int i = 0; i < BATCH * STRIDE; i++)
-            if (!(fabs(double(this->host[i]) - wanted[i]) <= tolerance))
+            if (double(this->host[i]) != wanted[i])
                 FAIL("element %d is %g, not %g", i, double(this->host[i]), wanted[i]);
     }
 };
@@ -41,12 +52,12 @@ template <typename T> struct Matrices : Buffer<T, BATCH * STRIDE> {
 /* 2 op(A) op(B) + 3 C in the corner of each of `batch` matrices, and C elsewhere. */
 template <typename In, typename Out>
 static std::vector<double> product(Matrices<In> &a, bool turn_a, Matrices<In> &b, bool turn_b,
-                                   Matrices<Out> &c, int batch = 1, bool by_rows = false)
+                                   Matrices<Out> &c, int batch = 1)
 {
     std::vector<double> result = c.before;
     for (int i = 0; i < batch * M * N; i++) {
         int row = i % M, column = i / M % N, which = i / (M * N);
-        double &cell = result[which * STRIDE + (by_rows ? column + row * LD : row + column * LD)];
+        double &cell = result[which * STRIDE + row + column * LD];
         cell *= 3;
         for (int k = 0; k < K; k++)
             cell += 2 * a.at(row, k, turn_a, which) * b.at(k, column, turn_b, which);
@@ -69,7 +80,7 @@ static void multiply(cudaDataType in, cudaDataType out, cublasComputeType_t comp
     }
 }
 
-static void products_are_right_in_every_type()
+static void products_are_right_in_mixed_types()
 {
     multiply<float, float, float>(CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32);
     multiply<double, double, double>(CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F);
@@ -78,114 +89,30 @@ static void products_are_right_in_every_type()
     multiply<__nv_bfloat16, __nv_bfloat16, float>(CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F);
 }
 
-static void lists_of_pointers_and_scalars_on_the_device_are_followed()
+static void vectors_of_halves_are_computed_as_floats()
 {
-    Matrices<float> a(1), b(2), c(3);
-    Buffer<float *, 3 * BATCH> lists;
-    Buffer<float, 2> scalars;
-    float *starts[] = {a.device, b.device, c.device};
-    for (int i = 0; i < 3 * BATCH; i++)
-        lists[i] = starts[i / BATCH] + i % BATCH * STRIDE;
-    scalars[0] = 2, scalars[1] = 3;
-    lists.upload(), scalars.upload();
-    BLAS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
-    BLAS(cublasSgemmBatched_64(handle, TURNED, AS_IS, M, N, K, scalars.device, lists.device, LD,
-                               lists.device + BATCH, LD, scalars.device + 1,
-                               lists.device + 2 * BATCH, LD, BATCH));
-    BLAS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST));
-    c.expect(product(a, true, b, false, c, BATCH));
-}
-
-static void vectors_follow_their_increments()
-{
-    Matrices<double> a(1), x(2), y(3);
-    double two = 2, three = 3, dot = 0, wanted_dot = 0;
-    std::vector<double> wanted = y.before;
-    BLAS(cublasDgemv(handle, TURNED, M, N, &two, a.device, LD, x.device, 2, &three, y.device, 3));
-    BLAS(cublasDaxpy(handle, N, &three, x.device, -1, y.device, 3));
-    BLAS(cublasDscal(handle, N, &two, y.device, 3));
-    BLAS(cublasDdot(handle, N, x.device, 2, y.device, 3, &dot));
-    for (int i = 0; i < N; i++) {
-        double &cell = wanted[3 * i] *= 3;
-        for (int j = 0; j < M; j++)
-            cell += 2 * a.at(j, i, false) * x.before[2 * j];
-        cell = 2 * (cell + 3 * x.before[N - 1 - i]);
-        wanted_dot += x.before[2 * i] * cell;
+    Matrices<__half> a(1), x(2), y(3);
+    Matrices<float> wide(4);
+    float two = 2, three = 3;
+    __half dot;
+    std::vector<double> wanted = y.before, wide_wanted = wide.before;
+    BLAS(cublasHSSgemvStridedBatched(handle, AS_IS, M, N, &two, a.device, LD, 0, x.device, 1, 0,
+                                     &three, wide.device, 1, 0, 1));
+    BLAS(cublasAxpyEx(handle, M, &two, CUDA_R_32F, x.device, CUDA_R_16F, 1, y.device, CUDA_R_16F, 2,
+                      CUDA_R_32F));
+    BLAS(cublasScalEx(handle, M, &three, CUDA_R_32F, y.device, CUDA_R_16F, 2, CUDA_R_32F));
+    BLAS(cublasDotEx(handle, M, x.device, CUDA_R_16F, 1, y.device, CUDA_R_16F, 2, &dot, CUDA_R_16F,
+                     CUDA_R_32F));
+    double sum = 0;
+    for (int i = 0; i < M; i++) {
+        wanted[2 * i] = 3 * (wanted[2 * i] + 2 * x.before[i]);
+        sum += x.before[i] * wanted[2 * i];
+        wide_wanted[i] *= 3;
+        for (int j = 0; j < N; j++)
+            wide_wanted[i] += 2 * a.at(i, j, false) * x.before[j];
     }
-    y.expect(wanted);
-    EXPECT(dot == wanted_dot);
-}
-
-static void a_triangular_system_is_solved()
-{
-    Matrices<float> a(1), b(2);
-    float two = 2;
-    BLAS(cublasStrsm(handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, AS_IS, CUBLAS_DIAG_UNIT, M,
-                     N, &two, a.device, LD, b.device, LD));
-    std::vector<double> wanted = b.before;
-    for (int i = 0; i < M * N; i++) {
-        double *column = &wanted[i / M * LD];
-        column[i % M] *= 2;
-        for (int k = 0; k < i % M; k++)
-            column[i % M] -= a.at(i % M, k, false) * column[k];
-    }
-    b.expect(wanted);
-}
-
-static cublasLtMatrixLayout_t layout(int rows, int columns, int32_t order)
-{
-    cublasLtMatrixLayout_t made;
-    BLAS(cublasLtMatrixLayoutCreate(&made, CUDA_R_32F, rows, columns, LD));
-    BLAS(
-        cublasLtMatrixLayoutSetAttribute(made, CUBLASLT_MATRIX_LAYOUT_ORDER, &order, sizeof order));
-    return made;
-}
-
-static void multiply_with_lt(int32_t order, cublasLtEpilogue_t epilogue)
-{
-    Matrices<float> a(1), b(2), c(3), d(3), bias(4);
-    float alpha = 2, beta = 3;
-    cublasLtHandle_t lt;
-    cublasLtMatmulDescOpaque_t matmul;
-    cublasLtMatmulPreferenceOpaque_t preference;
-    cublasLtMatmulHeuristicResult_t choice;
-    cublasLtMatrixLayout_t layouts[] = {layout(K, M, order), layout(K, N, order),
-                                        layout(M, N, order)};
-    int count = 0;
-    BLAS(cublasLtCreate(&lt));
-    BLAS(cublasLtMatmulDescInit(&matmul, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-    BLAS(cublasLtMatmulPreferenceInit(&preference));
-    BLAS(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_TRANSA, &TURNED,
-                                        sizeof TURNED));
-    BLAS(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
-                                        sizeof epilogue));
-    BLAS(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias.device,
-                                        sizeof(void *)));
-    BLAS(cublasLtMatmulAlgoGetHeuristic(lt, &matmul, layouts[0], layouts[1], layouts[2], layouts[2],
-                                        &preference, 1, &choice, &count));
-    EXPECT_EQ(count, 1);
-    BLAS(cublasLtMatmul(lt, &matmul, &alpha, a.device, layouts[0], b.device, layouts[1], &beta,
-                        c.device, layouts[2], d.device, layouts[2], &choice.algo, nullptr, 0,
-                        nullptr));
-    for (auto made : layouts)
-        BLAS(cublasLtMatrixLayoutDestroy(made));
-    BLAS(cublasLtDestroy(lt));
-
-    bool by_rows = order == CUBLASLT_ORDER_ROW;
-    std::vector<double> wanted = product(a, !by_rows, b, by_rows, c, 1, by_rows);
-    for (int i = 0; epilogue & CUBLASLT_EPILOGUE_BIAS && i < M * N; i++) {
-        double &x = wanted[i % M + i / M * LD] += bias.before[i % M];
-        x = epilogue & CUBLASLT_EPILOGUE_GELU ? x * (1 + erf(x / sqrt(2))) / 2 : fmax(x, 0);
-    }
-    d.expect(wanted, 1e-3);
-    c.expect(c.before);
-}
-
-static void lt_knows_both_orders_and_epilogues()
-{
-    multiply_with_lt(CUBLASLT_ORDER_ROW, CUBLASLT_EPILOGUE_DEFAULT);
-    multiply_with_lt(CUBLASLT_ORDER_COL, CUBLASLT_EPILOGUE_RELU_BIAS);
-    multiply_with_lt(CUBLASLT_ORDER_COL, CUBLASLT_EPILOGUE_GELU_BIAS);
+    y.expect(wanted), wide.expect(wide_wanted);
+    EXPECT(double(dot) == sum);
 }
 
 static void a_captured_product_runs_when_its_graph_does()
@@ -227,33 +154,6 @@ static void wrong_sizes_get_cublass_statuses_and_change_nothing()
     a.expect(a.before);
 }
 
-/* For kerf's devices only. With a count: that many steps, each a product and a wait. */
-static int misbehave_or_repeat(const char *what)
-{
-    float one = 1, *p;
-    CHECK(cudaMalloc(&p, STRIDE * sizeof *p));
-    for (int i = 0; i < atoi(what); i++) {
-        BLAS(cublasSgemm(handle, AS_IS, AS_IS, M, N, K, &one, p, LD, p, LD, &one, p, LD));
-        CHECK(cudaDeviceSynchronize());
-    }
-    if (strcmp(what, "misbehave") == 0) {
-        int unit = 1;
-        EXPECT_EQ(cublasGemmEx(handle, AS_IS, AS_IS, 4, 4, 4, &unit, p, CUDA_R_8I, 4, p, CUDA_R_8I,
-                               4, &unit, p, CUDA_R_32I, 4, CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT),
-                  CUBLAS_STATUS_NOT_SUPPORTED);
-        CHECK(cudaDeviceSynchronize());
-        BLAS(cublasSgemm(handle, AS_IS, AS_IS, M, N, K, &one, p, LD, p, LD, &one, p, 1 << 20));
-        EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
-    }
-    if (strcmp(what, "unserved") == 0) {
-        EXPECT_EQ(cublasSasum(handle, 1, p, 1, &one), CUBLAS_STATUS_NOT_SUPPORTED);
-        EXPECT_EQ(cudaStreamSynchronize(nullptr), cudaErrorLaunchFailure);
-        EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorLaunchFailure);
-    }
-    cublasDestroy(handle);
-    return 0;
-}
-
 __global__ void fill_tenths(float *x)
 {
     x[blockIdx.x * blockDim.x + threadIdx.x] = 0.1f;
@@ -262,33 +162,127 @@ __global__ void fill_tenths(float *x)
 static void long_sums_do_not_drift()
 {
     const int n = 1 << 23;
-    float *x, one = 1, zero = 0, sums[5];
-    CHECK(cudaMalloc(&x, (n + 5) * sizeof *x));
+    float *x, one = 1, zero = 0, sums[7];
+    CHECK(cudaMalloc(&x, (n + 6) * sizeof *x));
     fill_tenths<<<n / 256, 256>>>(x);
     BLAS(cublasSgemv(handle, AS_IS, 1, n, &one, x, 1, x, -1, &zero, x + n + 1, 1));
     BLAS(cublasSgemv(handle, CUBLAS_OP_T, n, 1, &one, x, n, x, 1, &zero, x + n + 2, 1));
     BLAS(cublasSgemm(handle, AS_IS, AS_IS, 1, 1, n, &one, x, 1, x, n, &zero, x + n + 3, 1));
     BLAS(cublasSgemm(handle, CUBLAS_OP_T, CUBLAS_OP_T, 1, 1, n, &one, x, n, x, 1, &zero, x + n + 4,
                      1));
-    CHECK(cudaMemcpy(sums + 1, x + n + 1, 4 * sizeof *x, cudaMemcpyDefault));
+    BLAS(cublasSsyrk(handle, LOWER, AS_IS, 1, n, &one, x, 1, &zero, x + n + 5, 1));
+    CHECK(cudaMemcpy(sums + 1, x + n + 1, 5 * sizeof *x, cudaMemcpyDefault));
+    BLAS(cublasSasum(handle, n, x, 1, &sums[6]));
+    sums[6] *= 0.1f;
     BLAS(cublasSdot(handle, n, x, 1, x, 1, &sums[0]));
     for (float sum : sums)
         EXPECT(fabs(sum / (n * (double)0.1f * 0.1f) - 1) < 1e-4);
     CHECK(cudaFree(x));
 }
 
-int main(int argc, char **argv)
+static void stale_and_made_up_objects_are_refused()
 {
-    BLAS(cublasCreate(&handle));
-    if (argc > 1)
-        return misbehave_or_repeat(argv[1]);
-    RUN(products_are_right_in_every_type);
-    RUN(lists_of_pointers_and_scalars_on_the_device_are_followed);
-    RUN(vectors_follow_their_increments);
-    RUN(a_triangular_system_is_solved);
-    RUN(lt_knows_both_orders_and_epilogues);
+    cublasHandle_t stale;
+    cublasLtMatrixLayout_t layout;
+    Buffer<float, 1> x;
+    float one = 1;
+    BLAS(cublasCreate(&stale));
+    BLAS(cublasLtMatrixLayoutCreate(&layout, CUDA_R_32F, 1, 1, 1));
+    BLAS(cublasLtMatrixLayoutDestroy(layout));
+    BLAS(cublasDestroy(stale));
+    for (auto bad : {stale, cublasHandle_t(0x123450)})
+        EXPECT_EQ(cublasSscal(bad, 1, &one, x.device, 1), CUBLAS_STATUS_NOT_INITIALIZED);
+    for (auto bad : {layout, cublasLtMatrixLayout_t(0x123450)})
+        EXPECT_EQ(cublasLtMatrixLayoutSetAttribute(bad, CUBLASLT_MATRIX_LAYOUT_TYPE, &one, 4),
+                  CUBLAS_STATUS_INVALID_VALUE);
+}
+
+/* Each step has sizes that no step before it had, and one wait. */
+static void take_steps(int count)
+{
+    Buffer<float, 1 << 12> x;
+    float one = 1, *p = x.device;
+    for (int i = 1; i <= count; i++) {
+        BLAS(cublasSetStream(handle, nullptr));
+        BLAS(cublasSetMathMode(handle, CUBLAS_TF32_TENSOR_OP_MATH));
+        BLAS(cublasSgemm(handle, AS_IS, AS_IS, M, i, K, &one, p, LD, p, LD, &one, p + 2048, LD));
+        BLAS(cublasGemmEx(handle, AS_IS, AS_IS, M, i, K, &one, p, CUDA_R_16F, LD, p, CUDA_R_16F, LD,
+                          &one, p + 2048, CUDA_R_32F, LD, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+        BLAS(cublasSscal(handle, i, &one, p, 1));
+        Product(M, N, K, LD).run(&one, p, p, &one, p + 2048, p + 2048);
+        CHECK(cudaDeviceSynchronize());
+    }
+}
+
+/* For kerf's devices only. Each leaves the context with an error. */
+static void misbehave(const char *how)
+{
+    Operand<float> a(1);
+    Buffer<int, M> pivots;
+    float one = 1, *p = a.device;
+    cudaError_t error = cudaErrorLaunchFailure;
+    if (strcmp(how, "outside") == 0) {
+        EXPECT_EQ(cublasGemmEx(handle, AS_IS, AS_IS, 4, 4, 4, &one, p, CUDA_R_16F, 4, p, CUDA_R_32F,
+                               4, &one, p, CUDA_R_32F, 4, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                  CUBLAS_STATUS_NOT_SUPPORTED);
+        CHECK(cudaDeviceSynchronize());
+        BLAS(cublasSgemm(handle, AS_IS, AS_IS, M, N, K, &one, p, LD, p, LD, &one, p, 1 << 28));
+        error = cudaErrorIllegalAddress;
+    } else if (strcmp(how, "pivots") == 0) {
+        int info;
+        BLAS(cublasSgetrsBatched(handle, AS_IS, M, 1, a.list, LD, pivots.device, a.list + 1, LD,
+                                 &info, 1));
+    } else {
+        EXPECT_EQ(cublasXtSgemm(nullptr, AS_IS, AS_IS, 1, 1, 1, &one, p, 1, p, 1, &one, p, 1),
+                  CUBLAS_STATUS_NOT_SUPPORTED);
+    }
+    EXPECT_EQ(cudaStreamSynchronize(nullptr), error);
+    EXPECT_EQ(cudaDeviceSynchronize(), error);
+    cublasDestroy(handle);
+    exit(0);
+}
+
+static void run_for_any_gpu()
+{
+    RUN(level_1_in_every_type);
+    RUN(level_2_in_every_type);
+    RUN(level_3_in_every_type);
+    RUN(factorisations_in_every_type);
+    RUN(a_wide_triangle_of_a_product_is_whole);
+    RUN(groups_have_sizes_of_their_own);
+    RUN(products_are_right_in_mixed_types);
+    RUN(vectors_of_halves_are_computed_as_floats);
+    RUN(bytes_multiply_exactly);
+    RUN(lt_knows_both_orders_and_batches);
+    RUN(lt_adds_a_bias_and_activates);
     RUN(a_captured_product_runs_when_its_graph_does);
     RUN(wrong_sizes_get_cublass_statuses_and_change_nothing);
     RUN(long_sums_do_not_drift);
+}
+
+/* What NVIDIA's library serves on only some GPUs, or leaves undefined. */
+static void run_for_the_software_device()
+{
+    RUN(a_singular_matrix_and_a_wrong_argument_are_told_by_their_places);
+    RUN(lt_keeps_an_input_and_gives_gradients);
+    RUN(lt_takes_a_factor_for_each_row_and_changes_layouts);
+    RUN(eight_bit_floats_are_scaled_and_saturate);
+    RUN(an_algorithm_can_be_chosen_by_hand);
+    RUN(stale_and_made_up_objects_are_refused);
+}
+
+/* The argument is "all", a count of steps, or a way to misbehave. */
+int main(int argc, char **argv)
+{
+    BLAS(cublasCreate(&handle));
+    bool runs_all = argc > 1 && strcmp(argv[1], "all") == 0;
+    if (argc == 1 || runs_all)
+        run_for_any_gpu();
+    else if (atoi(argv[1]))
+        take_steps(atoi(argv[1]));
+    else
+        misbehave(argv[1]);
+    if (runs_all)
+        run_for_the_software_device();
     BLAS(cublasDestroy(handle));
 }

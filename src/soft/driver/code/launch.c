@@ -94,8 +94,7 @@ static CUresult run(struct work *work, struct context *stream_context, void *tic
     board_busy_begin(driver.board, device);
     native_function *native = launch->function->module->library->native;
     CUresult result = native ? native_run(native, launch->arguments, context, ticket)
-                      : launch->function->is_blas ? native_blas(launch->arguments, context, ticket)
-                                                  : execute(launch, context, ticket);
+                             : execute(launch, context, ticket);
     board_busy_end(driver.board, device);
     context->running_kernels--;
     if (result != CUDA_SUCCESS)

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libs/blas/task.h"
 #include "soft/driver/code/output.h"
 #include "soft/driver/memory/curtain.h"
 
@@ -147,8 +146,6 @@ CUresult module_function(struct module *module, size_t index, struct function **
         return CUDA_SUCCESS;
     (*function)->module = module;
     (*function)->code = exec_module_kernel(module->program, index);
-    const struct exec_signature *signature = exec_kernel_signature((*function)->code);
-    (*function)->is_blas = blas_is_kernel(signature->name, signature->param_bytes);
     REQUIRE_MEMORY(object_publish(&(*function)->object, OBJECT_FUNCTION));
     return CUDA_SUCCESS;
 }

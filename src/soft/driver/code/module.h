@@ -54,7 +54,6 @@ struct function {
     struct exec_kernel *code;
     struct kernel *kernel; /* where it was reached through one */
     bool prepared;
-    bool is_blas;          /* stands for an operation of our cuBLAS, which runs natively */
     struct preset *preset; /* for cuLaunchGrid; from malloc */
     CUresult failure;
     struct exec_resources resources;

@@ -5,9 +5,6 @@
 #include "cuda/native.h"
 #include "soft/driver/core/context.h"
 
-/* Runs a launch of BLAS_KERNEL, and lets go of the lock meanwhile. */
-CUresult native_blas(const void *arguments, const struct context *context, void *ticket);
-
 native_binder native_bind;
 
 /* Runs a launch of a library that is bound, and lets go of the lock meanwhile. */

@@ -73,9 +73,9 @@ def nvidias_cublas(rig: Rig, mode: str) -> None:
     rig.run(*rig.under(mode), routines(rig))
 
 
-@row("cublas/forwarded", 60)
-def forwarded_cublas(rig: Rig) -> None:
-    """Ours in the client, and whichever the worker finds: on a GPU, NVIDIA's."""
+@row("cublas/requests", 60)
+def requested_cublas(rig: Rig) -> None:
+    """The worker makes the program's calls on the cuBLAS that it finds: on a GPU, NVIDIA's."""
     program = routines(rig)
     rig.run(*rig.under("server"), program)
 
@@ -85,4 +85,4 @@ def our_cublas(rig: Rig, mode: str) -> None:
     """Ours computes only on the software device, so this uses that even beside a GPU."""
     rig.device = "soft"
     program = routines(rig)
-    rig.run(*rig.under(mode), program)
+    rig.run(*rig.under(mode), program, "all")

@@ -1,0 +1,97 @@
+#include "libs/blas/uses.h"
+
+// clang-format off
+#define USE(role, access, form, rows, columns, traits) \
+    {BLAS_##role, BLAS_##access, BLAS_##form, BLAS_##rows, BLAS_##columns, traits}
+#define MATRIX(role, access, rows, columns) USE(role, access, MATRIX, rows, columns, 0)
+#define TURNED(role, access, rows, columns, with) \
+    USE(role, access, MATRIX, rows, columns, BLAS_TURNS_WITH_##with)
+#define TRIANGLE(role, access) USE(role, access, TRIANGLE, N, N, 0)
+#define PACKED(role, access) USE(role, access, DENSE, PACKED_ORDER, ONE, 0)
+#define VECTOR(role, access, length) USE(role, access, VECTOR, length, ONE, 0)
+#define SCALAR(role, access, traits) \
+    {BLAS_##role, BLAS_##access, BLAS_DENSE, BLAS_ONE, BLAS_ONE, BLAS_BY_MODE | (traits)}
+#define INTEGERS(role, access, count, traits) \
+    USE(role, access, DENSE, count, ONE, BLAS_INTEGER | (traits))
+
+#define ALPHA SCALAR(ALPHA, READ, 0)
+#define BETA SCALAR(BETA, READ, 0)
+#define REAL_ALPHA SCALAR(ALPHA, READ, BLAS_REAL)
+#define REAL_BETA SCALAR(BETA, READ, BLAS_REAL)
+#define X(access) VECTOR(X, access, N)
+#define Y(access) VECTOR(Y, access, N)
+#define PIVOTS(access) INTEGERS(PIVOTS, access, N, BLAS_OPTIONAL)
+#define INFO(traits) INTEGERS(INFO, WRITTEN, ONE, traits)
+
+#define GENERAL_X_Y \
+    USE(X, TERM, VECTOR, N, M, BLAS_TURNS_WITH_A), USE(Y, UPDATED, VECTOR, M, N, BLAS_TURNS_WITH_A)
+#define BAND(access) MATRIX(A, access, HALF_BAND, N)
+#define SQUARE(access) MATRIX(A, access, N, N)
+#define BY_SIDE MATRIX(A, TERM, SIDE, SIDE)
+#define OUTER(role) TURNED(role, TERM, N, K, A)
+
+const struct blas_use blas_uses[BLAS_ROUTINES][BLAS_USES_MAX] = {
+    [BLAS_AMAX] = {X(READ), SCALAR(RESULT, WRITTEN, 0)},
+    [BLAS_AMIN] = {X(READ), SCALAR(RESULT, WRITTEN, 0)},
+    [BLAS_ASUM] = {X(READ), SCALAR(RESULT, WRITTEN, BLAS_REAL)},
+    [BLAS_NRM2] = {X(READ), SCALAR(RESULT, WRITTEN, BLAS_REAL)},
+    [BLAS_DOTU] = {X(READ), Y(READ), SCALAR(RESULT, WRITTEN, 0)},
+    [BLAS_DOTC] = {X(READ), Y(READ), SCALAR(RESULT, WRITTEN, 0)},
+    [BLAS_AXPY] = {ALPHA, X(TERM), Y(UPDATED)},
+    [BLAS_SCAL] = {ALPHA, X(UPDATED)},
+    [BLAS_COPY] = {X(READ), Y(WRITTEN)},
+    [BLAS_SWAP] = {X(UPDATED), Y(UPDATED)},
+    [BLAS_ROT] = {REAL_ALPHA, BETA, X(UPDATED), Y(UPDATED)},
+    [BLAS_ROTM] = {USE(ALPHA, READ, DENSE, FIVE, ONE, BLAS_BY_MODE), X(UPDATED), Y(UPDATED)},
+    [BLAS_ROTG] = {SCALAR(ALPHA, WRITTEN, BLAS_REAL), SCALAR(BETA, WRITTEN, 0),
+                   SCALAR(X, UPDATED, 0), SCALAR(Y, UPDATED, 0)},
+    [BLAS_ROTMG] = {USE(ALPHA, UPDATED, DENSE, FIVE, ONE, BLAS_BY_MODE), SCALAR(A, UPDATED, 0),
+                    SCALAR(B, UPDATED, 0), SCALAR(X, UPDATED, 0), SCALAR(Y, READ, 0)},
+
+    [BLAS_GEMV] = {ALPHA, BETA, MATRIX(A, TERM, M, N), GENERAL_X_Y},
+    [BLAS_GBMV] = {ALPHA, BETA, MATRIX(A, TERM, BAND, N), GENERAL_X_Y},
+    [BLAS_SYMV] = {ALPHA, BETA, SQUARE(TERM), X(TERM), Y(UPDATED)},
+    [BLAS_HEMV] = {ALPHA, BETA, SQUARE(TERM), X(TERM), Y(UPDATED)},
+    [BLAS_HBMV] = {ALPHA, BETA, BAND(TERM), X(TERM), Y(UPDATED)},
+    [BLAS_HPMV] = {ALPHA, BETA, PACKED(A, TERM), X(TERM), Y(UPDATED)},
+    [BLAS_TRMV] = {SQUARE(READ), X(UPDATED)},
+    [BLAS_TBMV] = {BAND(READ), X(UPDATED)},
+    [BLAS_TPMV] = {PACKED(A, READ), X(UPDATED)},
+    [BLAS_TRSV] = {SQUARE(READ), X(UPDATED)},
+    [BLAS_TBSV] = {BAND(READ), X(UPDATED)},
+    [BLAS_TPSV] = {PACKED(A, READ), X(UPDATED)},
+    [BLAS_GERU] = {ALPHA, VECTOR(X, TERM, M), Y(TERM), MATRIX(A, UPDATED, M, N)},
+    [BLAS_GERC] = {ALPHA, VECTOR(X, TERM, M), Y(TERM), MATRIX(A, UPDATED, M, N)},
+    [BLAS_SYR] = {ALPHA, X(TERM), TRIANGLE(A, UPDATED)},
+    [BLAS_HER] = {REAL_ALPHA, X(TERM), TRIANGLE(A, UPDATED)},
+    [BLAS_HPR] = {REAL_ALPHA, X(TERM), PACKED(A, UPDATED)},
+    [BLAS_SYR2] = {ALPHA, X(TERM), Y(TERM), TRIANGLE(A, UPDATED)},
+    [BLAS_HER2] = {ALPHA, X(TERM), Y(TERM), TRIANGLE(A, UPDATED)},
+    [BLAS_HPR2] = {ALPHA, X(TERM), Y(TERM), PACKED(A, UPDATED)},
+
+    [BLAS_GEMM] = {ALPHA, BETA, TURNED(A, TERM, M, K, A), TURNED(B, TERM, K, N, B),
+                   MATRIX(C, UPDATED, M, N)},
+    [BLAS_SYMM] = {ALPHA, BETA, BY_SIDE, MATRIX(B, TERM, M, N), MATRIX(C, UPDATED, M, N)},
+    [BLAS_HEMM] = {ALPHA, BETA, BY_SIDE, MATRIX(B, TERM, M, N), MATRIX(C, UPDATED, M, N)},
+    [BLAS_SYRK] = {ALPHA, BETA, OUTER(A), TRIANGLE(C, UPDATED)},
+    [BLAS_HERK] = {REAL_ALPHA, REAL_BETA, OUTER(A), TRIANGLE(C, UPDATED)},
+    [BLAS_SYR2K] = {ALPHA, BETA, OUTER(A), OUTER(B), TRIANGLE(C, UPDATED)},
+    [BLAS_HER2K] = {ALPHA, REAL_BETA, OUTER(A), OUTER(B), TRIANGLE(C, UPDATED)},
+    [BLAS_SYRKX] = {ALPHA, BETA, OUTER(A), OUTER(B), TRIANGLE(C, UPDATED)},
+    [BLAS_HERKX] = {ALPHA, REAL_BETA, OUTER(A), OUTER(B), TRIANGLE(C, UPDATED)},
+    [BLAS_TRMM] = {ALPHA, BY_SIDE, MATRIX(B, TERM, M, N), MATRIX(C, WRITTEN, M, N)},
+    [BLAS_TRSM] = {ALPHA, BY_SIDE, MATRIX(B, UPDATED, M, N)},
+    [BLAS_GEAM] = {ALPHA, BETA, TURNED(A, TERM, M, N, A), TURNED(B, ADDEND, M, N, B),
+                   MATRIX(C, WRITTEN, M, N)},
+    [BLAS_DGMM] = {MATRIX(A, READ, M, N), VECTOR(X, READ, SIDE), MATRIX(C, WRITTEN, M, N)},
+    [BLAS_TPTTR] = {PACKED(X, READ), TRIANGLE(A, WRITTEN)},
+    [BLAS_TRTTP] = {SQUARE(READ), PACKED(X, WRITTEN)},
+
+    [BLAS_GETRF] = {SQUARE(UPDATED), PIVOTS(WRITTEN), INFO(BLAS_OPTIONAL)},
+    [BLAS_GETRS] = {SQUARE(READ), PIVOTS(READ), MATRIX(B, UPDATED, N, K)},
+    [BLAS_GETRI] = {SQUARE(READ), PIVOTS(READ), MATRIX(C, WRITTEN, N, N), INFO(0)},
+    [BLAS_MATINV] = {SQUARE(READ), MATRIX(C, WRITTEN, N, N), INFO(0)},
+    [BLAS_GEQRF] = {MATRIX(A, UPDATED, M, N), USE(X, WRITTEN, DENSE, LEAST, ONE, 0)},
+    [BLAS_GELS] = {MATRIX(A, UPDATED, M, N), MATRIX(C, UPDATED, M, K), INFO(BLAS_OPTIONAL)},
+};
+// clang-format on
