@@ -47,7 +47,7 @@ def test_processes_get_the_right_results_and_errors(device):
     assert re.search(r"the send buffer, 4194304 bytes at 0x\w+, is not all in device memory", said)
 
 
-@on("soft", "two servers")
+@on("two servers")
 def test_threads_of_one_process_do_too(device):
     play(("run", *device), "threads", *RESULTS[1:], *LIVES)
 
