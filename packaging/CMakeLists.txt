@@ -40,6 +40,6 @@ set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Opened when they are needed, so no tool can see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libzstd1, liblz4-1, libssl3, libmicrohttpd12, libstdc++6")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, ibverbs-providers, libopenblas0")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, ibverbs-providers, libdnnl2, libopenblas0")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
 include(CPack)

@@ -1,6 +1,6 @@
 """Runs in PyTorch's own environment: one case, which checks itself and prints its time.
 
-Usage: torch_work.py large|small cudnn|no-cudnn CASE
+Usage: torch_work.py large|small CASE
 """
 
 import copy
@@ -11,7 +11,7 @@ import time
 import torch
 from torch.nn import functional
 
-SIZES, CUDNN, CASE = sys.argv[1:]
+SIZES, CASE = sys.argv[1:]
 BATCH, TOKENS, WIDTH, STEPS = (8, 256, 512, 30) if SIZES == "large" else (2, 16, 64, 3)
 HEADS = WIDTH // 64
 
@@ -125,7 +125,4 @@ def quota():
 
 torch.manual_seed(1)
 torch.backends.cudnn.allow_tf32 = False
-if CUDNN == "no-cudnn":
-    torch.backends.cudnn.enabled = False
-    torch.backends.cuda.enable_cudnn_sdp(False)
 globals()[CASE]()

@@ -41,17 +41,11 @@ def prepare(rig: Rig, mode: str) -> list[Word]:
     start = rig.under(mode)
     rig.env["LD_LIBRARY_PATH"] = rig.host.library_path(nvidia=False)
     sizes = "large" if rig.host.has_gpu else "small"
-    return [*start, python, "-B", CASES, sizes, "cudnn" if has_cudnn(rig, mode) else "no-cudnn"]
-
-
-def has_cudnn(rig: Rig, mode: str) -> bool:
-    return rig.host.has_gpu and mode != "server"
+    return [*start, python, "-B", CASES, sizes]
 
 
 @row("{case}/{mode}", 100, case=("training", "graph", "attention", "convolution"), mode=MODES)
 def works(rig: Rig, case: str, mode: str) -> str:
-    if case == "convolution":
-        rig.needs(has_cudnn(rig, mode), "cuDNN, which works only on NVIDIA's own driver")
     took = float(rig.run(*prepare(rig, mode), case).says(r"([\d.]+) ms a step")[1])
     rig.host.figures[f"torch/{case}/{mode}"] = took
     bare = rig.host.figures.get(f"torch/{case}/bare")

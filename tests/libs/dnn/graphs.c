@@ -1,0 +1,183 @@
+/* The backend API: fused graphs, capture, refusals, misuse, and layers whose round trips are
+ * counted. */
+#include <math.h>
+
+#include "building.h"
+#include "support.h"
+
+#define SHAPE(id, flag, ...) building_tensor(id, (int64_t[]){__VA_ARGS__}, flag)
+#define VIRTUAL DNN_ATTR_TENSOR_IS_VIRTUAL
+
+/* The operations come out of order, and every descriptor has ended when the work is done. */
+static void test_a_captured_fusion(void)
+{
+    struct array x = DOUBLES(1, 1, 1, 6), w = DOUBLES(1, 1, 1, 2), y = DOUBLES(1, 1, 1, 5);
+    void *sums = SHAPE(5, VIRTUAL, 1, 1, 1, 5), *shifted = SHAPE(6, VIRTUAL, 1, 1, 1, 5);
+    void *operations[] = {
+        building_pointwise(DNN_POINTWISE_RELU_FWD, shifted, NULL, SHAPE(3, 0, 1, 1, 1, 5)),
+        building_pointwise(DNN_POINTWISE_ADD, sums,
+                           SHAPE(4, DNN_ATTR_TENSOR_IS_BY_VALUE, 1, 1, 1, 1), shifted),
+        building_convolution(0, SHAPE(1, 0, 1, 1, 1, 6), SHAPE(2, 0, 1, 1, 1, 2), sums)};
+    int64_t size = 0;
+    void *plan = building_plan(handle, 3, operations, &size),
+         *workspace = DOUBLES(1, 1, size / 8 + 1).data;
+    double shift = 0.125;
+    IS_BAD(cudnnBackendExecute(handle, plan,
+                               building_pack(3, (void *[]){x.data, w.data, y.data}, workspace)));
+    IS_BAD(cudnnBackendExecute(
+        handle, plan,
+        building_pack(4, (void *[]){(char *)x.data + 4, w.data, y.data, &shift}, workspace)));
+    IS_BAD(cudnnBackendExecute(handle, plan, plan));
+
+    CUstream stream;
+    CUgraph graph;
+    CUgraphExec instance;
+    OK(driver.cuStreamCreate(&stream, 0) || cudnnSetStream(handle, stream));
+    OK(driver.cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cudnnBackendExecute(
+        handle, plan, building_pack(4, (void *[]){x.data, w.data, y.data, &shift}, workspace)));
+    OK(driver.cuStreamEndCapture(stream, &graph) || cudnnSetStream(handle, NULL));
+    OK(building_end());
+    IS_BAD(cudnnBackendFinalize(plan));
+    shift = 9;
+    expect(&y);
+    OK(driver.cuGraphInstantiateWithFlags(&instance, graph, 0) ||
+       driver.cuGraphLaunch(instance, stream));
+    for (int i = 0; i < 5; i++)
+        y.values[i] = fmax(x.values[i] * w.values[0] + x.values[i + 1] * w.values[1] + 0.125, 0);
+    expect(&y);
+    OK(driver.cuGraphExecDestroy(instance) || driver.cuGraphDestroy(graph));
+}
+
+static void run_pointwise(int mode, const struct array *x, const struct array *b,
+                          const struct array *y)
+{
+    int64_t size;
+    void *operation =
+        building_pointwise(mode, SHAPE(1, 0, 1, 1, 1, 16), b ? SHAPE(3, 0, 1, 1, 1, 16) : NULL,
+                           SHAPE(2, 0, 1, 1, 1, 16));
+    OK(cudnnBackendExecute(
+        handle, building_plan(handle, 1, &operation, &size),
+        building_pack(b ? 3 : 2, (void *[]){x->data, y->data, b ? b->data : NULL}, NULL)));
+    OK(building_end());
+    download(y);
+}
+
+static void test_activations_and_their_slopes(void)
+{
+    struct array x = DOUBLES(1, 1, 16), moved = DOUBLES(1, 1, 16), y = DOUBLES(1, 1, 16),
+                 dy = DOUBLES(1, 1, 16), dx = DOUBLES(1, 1, 16);
+    for (int i = 0; i < 16; i++)
+        moved.values[i] = x.values[i] + 1e-7;
+    upload(&moved);
+    for (int mode = 0; mode < 8; mode++) {
+        run_pointwise(DNN_POINTWISE_RELU_FWD + mode, &moved, NULL, &y);
+        run_pointwise(DNN_POINTWISE_RELU_BWD + mode, &x, &dy, &dx);
+        for (int i = 0; i < 16; i++) {
+            double v = x.values[i], gate = 1 / (1 + exp(-v));
+            double exact =
+                (double[]){fmax(v, 0),
+                           tanh(v),
+                           gate,
+                           v > 0 ? v : expm1(v),
+                           v * (1 + erf(v / sqrt(2))) / 2,
+                           log1p(exp(v)),
+                           v * gate,
+                           v * (1 + tanh(sqrt(2 / M_PI) * (v + 0.044715 * v * v * v))) / 2}[mode];
+            CHECK(fabs((y.values[i] - exact) * 1e7 * dy.values[i] - dx.values[i]) < 1e-6);
+        }
+    }
+}
+
+static void test_refusals(void)
+{
+    int64_t size;
+    void *x = SHAPE(1, 0, 1, 1, 2, 2), *y = SHAPE(2, 0, 1, 1, 2, 2);
+    void *unknown =
+        building_make(DNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR - 2,
+                      (struct setting[]){{2002, DNN_TYPE_BACKEND_DESCRIPTOR, 1, &x}, {0}});
+    void *limited =
+        MAKE(OPERATION_MATMUL, CHILD(OPERATION_MATMUL_ADESC, x), CHILD(OPERATION_MATMUL_BDESC, x),
+             CHILD(OPERATION_MATMUL_CDESC, y), CHILD(OPERATION_MATMUL_DESC + 2, x));
+    CHECK(!building_plan(handle, 1, &unknown, &size) && !building_plan(handle, 1, &limited, &size));
+    OK(building_end());
+    void *wrong = building_convolution(0, SHAPE(1, 0, 1, 1, 4, 4), SHAPE(2, 0, 1, 1, 2, 2),
+                                       SHAPE(3, 0, 1, 1, 4, 4));
+    building_plan(handle, 1, &wrong, &size);
+    CHECK(building_end() == DNN_STATUS_BAD_PARAM_SHAPE_MISMATCH);
+}
+
+void test_graphs(void)
+{
+    test_a_captured_fusion();
+    test_activations_and_their_slopes();
+    test_refusals();
+    sweep();
+}
+
+/* It ends with a tensor that is larger than its memory, which fails the context. */
+void test_misuse(void)
+{
+    struct array x = DOUBLES(1, 2, 3, 4), y = DOUBLES(1, 2, 3, 5);
+    void *stale;
+    OK(cudnnCreateTensorDescriptor(&stale) || cudnnDestroyTensorDescriptor(stale));
+    IS_BAD(cudnnAddTensor(handle, &one, stale, x.data, &one, BOTH(x)));
+    IS_BAD(cudnnAddTensor(&stale, &one, BOTH(x), &one, BOTH(x)));
+    IS_BAD(cudnnAddTensor(handle, &one, BOTH(x), &one, BOTH(y)));
+    IS_BAD(cudnnAddTensor(handle, NULL, BOTH(x), &one, BOTH(x)));
+    IS_BAD(cudnnAddTensor(handle, &one, handle, x.data, &one, BOTH(x)));
+    IS_BAD(cudnnSetTensor4dDescriptor(y.descriptor, 0, DNN_DATA_DOUBLE, 1, -1, 1, 1));
+    IS_BAD(cudnnBatchNormalizationForwardInference(handle, 1, &one, &zero, BOTH(x), BOTH(x),
+                                                   BOTH(x), x.data, x.data, x.data, 0.1));
+    IS_BAD(cudnnBackendFinalize(&stale));
+    expect(&x);
+    OK(cudnnSetTensor4dDescriptor(y.descriptor, 0, DNN_DATA_DOUBLE, 1, 1, 1 << 14, 1 << 14));
+    OK(cudnnAddTensor(handle, &one, BOTH(y), &one, BOTH(y)));
+    CHECK(driver.cuCtxSynchronize() == CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+/* Trains as PyTorch does: a plan for each direction of a convolution, and fresh descriptors for a
+ * norm. */
+static void run_layer(int height, void **plans, void *const *data)
+{
+    int64_t size;
+    for (int direction = 0; direction < 3; direction++) {
+        if (!plans[direction]) {
+            void *operation =
+                building_convolution(direction, SHAPE(1, 0, 2, 1, height, 1),
+                                     SHAPE(2, 0, 1, 1, 1, 1), SHAPE(3, 0, 2, 1, height, 1));
+            plans[direction] = building_plan(handle, 1, &operation, &size);
+        }
+        OK(cudnnBackendExecute(handle, plans[direction], building_pack(3, (void **)data, NULL)));
+    }
+    void *x, *p, *w = data[1];
+    size_t bytes;
+    OK(cudnnCreateTensorDescriptor(&x) || cudnnCreateTensorDescriptor(&p));
+    OK(cudnnSetTensorNdDescriptor(x, DNN_DATA_DOUBLE, 4, (int[]){2, 1, height, 1},
+                                  (int[]){height, height, 1, 1}));
+    OK(cudnnSetTensorNdDescriptor(p, DNN_DATA_DOUBLE, 4, (int[]){1, 1, 1, 1}, (int[]){1, 1, 1, 1}));
+    OK(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(handle, 1, 0, x, x, x, p, NULL,
+                                                                &bytes));
+    OK(cudnnGetBatchNormalizationTrainingExReserveSpaceSize(handle, 1, 0, NULL, x, &bytes));
+    OK(cudnnGetBatchNormalizationBackwardExWorkspaceSize(handle, 1, 0, x, x, x, x, x, p, NULL,
+                                                         &bytes));
+    OK(cudnnBatchNormalizationForwardTrainingEx(handle, 1, 0, &one, &zero, x, data[0], NULL, NULL,
+                                                x, data[2], p, w, w, 0.1, w, w, 0.1, w, w, NULL,
+                                                NULL, 0, NULL, 0));
+    OK(cudnnBatchNormalizationBackwardEx(handle, 1, 0, &one, &zero, &one, &zero, x, data[0], NULL,
+                                         NULL, x, data[2], NULL, NULL, x, data[0], p, w, NULL, w, w,
+                                         0.1, w, w, NULL, NULL, 0, NULL, 0));
+    OK(cudnnDestroyTensorDescriptor(x) || cudnnDestroyTensorDescriptor(p));
+}
+
+void run_layers(int shapes, int steps)
+{
+    void *plans[4][3] = {0},
+         *data[] = {DOUBLES(2, 1, 4).data, DOUBLES(1, 1, 1).data, DOUBLES(2, 1, 4).data};
+    for (int step = 0; step < steps; step++) {
+        for (int i = 0; i < shapes; i++)
+            run_layer(1 + i, plans[i], data);
+        OK(driver.cuCtxSynchronize());
+    }
+    OK(building_end());
+}
