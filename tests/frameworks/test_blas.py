@@ -2,7 +2,7 @@ from pathlib import Path
 
 from harness import DEPS, run
 
-CASES = "products", "scaled_products", "batched_solvers"
+CASES = "products", "scaled_products", "batched_solvers", "magma"
 
 
 def test_pytorchs_uses_of_cublas_match_the_cpu(kerf_run):
