@@ -166,7 +166,7 @@ int cufftGetSize(int handle, size_t *size)
     return FFT_SUCCESS;
 }
 
-/* The smallest work area is the only one, and a program that caps it learns that it cannot. */
+/* NVIDIA's library takes only this policy too. Our work areas have one size, which is the least. */
 int cufftXtSetWorkAreaPolicy(int handle, int policy, size_t *size)
 {
     LOCKED_PLAN(handle);

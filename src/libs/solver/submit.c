@@ -91,7 +91,9 @@ int solver_submit(const struct solver_handle *handle, struct solver_request requ
 {
     if (!handles_is_live(SOLVER_HANDLE, handle))
         return SOLVER_NOT_INITIALIZED;
-    task.batch = task.is_batched ? task.batch : 1;
+    /* Nothing in device memory would bound the length of a batch of empty solves. */
+    bool is_idle = task.routine->has_one_info && !task.n && task.batch > 0;
+    task.batch = task.is_batched && !is_idle ? task.batch : 1;
     struct solver_shape shapes[SOLVER_ROLES] = {0};
     const char *wrong = check_sizes(&request, &task) ?: task.routine->describe(&task, shapes)
                                                      ?: check_operands(&request, &task, shapes);

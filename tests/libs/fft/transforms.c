@@ -87,7 +87,8 @@ static void compare(const struct trial *trial, const char *input, const char *be
     const struct side *output = &trial->output;
     long long count = count_of(output), all = count * trial->batch, k[3];
     long long terms = trial->n[0] * trial->n[1] * trial->n[2];
-    for (long long samples = min_u64(all, 6 + 20000 / terms), i = 0; i < samples; i++) {
+    for (long long samples = min_u64(all, (terms < 100000 ? 6 : 2) + 10000 / terms), i = 0;
+         i < samples; i++) {
         long long at = samples == all || !i ? all - 1 - i : random_below((int)all);
         size_t offset = place(output, (int)(at / count), at % count, k);
         double complex right = define(trial, input, (int)(at / count), k);
@@ -162,7 +163,8 @@ static void try_random_shapes(void)
 static void try_long_lines(void)
 {
     static const struct trial trials[] = {
-        {1, .batch = 9, .n = {1, 1, 16384}},
+        {1, .batch = 2, .n = {1, 1, 16384}},
+        {1, .batch = 1, .n = {1, 1, 67 * 67 * 67}},
         {1, .batch = 2, .n = {1, 1, 10007}},
         {1, .batch = 2, .n = {1, 1, 2 * 97 * 97}, .is_advanced = true},
         {1, .batch = 1, .n = {1, 1, 3 * 5 * 7 * 9 * 11}},

@@ -10,6 +10,9 @@ struct solver_handle *handle;
 static int *infos;
 static void *made[512];
 static size_t made_count;
+static const char guard[64] = "behind a workspace";
+static void *guards[128];
+static size_t guard_count;
 
 #define FOR_EACH(a)                                                                                \
     for (int j = 0; j < (a).columns; j++)                                                          \
@@ -26,8 +29,21 @@ static struct matrix matrix_new(int rows, int columns)
     return (struct matrix){rows, columns, zeros(sizeof(double complex) * LD * columns)};
 }
 
+void *work_new(size_t size)
+{
+    char *work = device_new(NULL, size + sizeof guard);
+    EXPECT(guard_count < ARRAY_SIZE(guards));
+    EXPECT(!cu.cuMemcpyHtoD_v2((uintptr_t)work + size, guard, sizeof guard));
+    guards[guard_count++] = work + size;
+    return work;
+}
+
 void matrix_free_all(void)
 {
+    for (char seen[sizeof guard]; guard_count;) {
+        device_read(seen, guards[--guard_count], sizeof seen);
+        EXPECT(!memcmp(seen, guard, sizeof seen));
+    }
     while (made_count)
         free(made[--made_count]);
     device_free_all();

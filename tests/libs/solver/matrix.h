@@ -37,9 +37,12 @@ extern struct solver_handle *handle;
 /* Each of these is filled by a query, and then gives a call exactly as much as was asked for. */
 extern int lwork;
 extern size_t device_bytes, host_bytes;
-#define WORK device_new(NULL, (size_t)lwork *numbers_size(type)), lwork
+#define WORK work_new((size_t)lwork *numbers_size(type)), lwork
 #define SIZES &device_bytes, &host_bytes
-#define BUFFERS device_new(NULL, device_bytes), device_bytes, (char[1 << 16]){0}, host_bytes
+#define BUFFERS work_new(device_bytes), device_bytes, (char[1 << 16]){0}, host_bytes
+
+/* matrix_free_all checks that nothing was written behind it. */
+void *work_new(size_t size);
 
 /* Gives room for `count` values of info, which have not been written. */
 int *info_new(int count);
