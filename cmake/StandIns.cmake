@@ -22,11 +22,11 @@ function(kerf_stand_in side place generated name major needs)
   add_dependencies(${table}_stand_ins ${target})
 endfunction()
 
-# Sends requests for libSTEM to libNAME.so.MAJOR. The first version to be named is the default.
-function(kerf_redirect stem name major)
+# Has ours loaded for libNAME.so.MAJOR. The first version to be named is also libNAME.so.
+function(kerf_redirect name major)
   set_property(TARGET stand_ins APPEND PROPERTY REDIRECTS
-    "{\"lib${stem}\", \".${major}\", \"lib${name}.so.${major}\"},"
-    "{\"lib${stem}\", NULL, \"lib${name}.so.${major}\"},")
+    "{\"lib${name}\", \".${major}\", \"lib${name}.so.${major}\"},"
+    "{\"lib${name}\", NULL, \"lib${name}.so.${major}\"},")
 endfunction()
 
 # kerf_stand_ins(NAME SOURCES ... [LIBS ...] [CLIENT ...] [CLIENT_LIBS ...] [WORKER ...]
@@ -53,20 +53,17 @@ function(kerf_stand_ins table)
   set(generated ${KERF_GENERATED}/libs/${table})
   set(outputs calls.h requests.h unserved.c unsent.c soft.c local.c rows.c senders.c module.c)
   foreach(library IN LISTS libraries)
-    string(REGEX MATCH "(.*):(.*):(.*):(.*)" parts ${library})
+    string(REGEX MATCH "(.*):(.*):(.*)" parts ${library})
     set(name ${CMAKE_MATCH_1})
     set(major ${CMAKE_MATCH_2})
     set(needs ${CMAKE_MATCH_3})
-    string(REPLACE , ";" aliases "${CMAKE_MATCH_4}")
     list(APPEND outputs ${name}${major}.c ${name}${major}.map)
     kerf_stand_in(soft ${place} ${generated} ${name} ${major} "${needs}"
       ${table}_soft ${table}_unserved ${ARG_LIBS})
     kerf_stand_in(remote ${place} ${generated} ${name} ${major} "${needs}"
       ${table}_client ${table}_unserved ${table}_rows ${ARG_CLIENT_LIBS})
     if(NOT ARG_FOR_TESTS)
-      foreach(stem ${name} ${aliases})
-        kerf_redirect(${stem} ${name} ${major})
-      endforeach()
+      kerf_redirect(${name} ${major})
     endif()
   endforeach()
   list(TRANSFORM outputs PREPEND ${generated}/)

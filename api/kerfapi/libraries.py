@@ -2,7 +2,7 @@
 
 Usage: python -m kerfapi.libraries TABLE [OUTPUT_FOLDER]
 
-Without a folder it prints the shared objects as a CMake list, each as NAME:MAJOR:NEEDS:ALIASES.
+Without a folder it prints the shared objects as a CMake list, each as NAME:MAJOR:NEEDS.
 """
 
 import re
@@ -98,7 +98,7 @@ def main(path: Path, folder: Path) -> None:
 
 def listing(table: Table) -> str:
     return ";".join(
-        f"{library.name}:{major}:{library.needs}:{','.join(library.aliases)}"
+        f"{library.name}:{major}:{library.needs}"
         for library in table.libraries
         for major in reversed(library.majors)
     )

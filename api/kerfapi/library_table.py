@@ -24,7 +24,6 @@ class Library:
     majors: tuple[int, ...]
     needs: str
     is_versioned: bool
-    aliases: tuple[str, ...]
 
 
 @dataclass
@@ -85,14 +84,12 @@ class _Reader:
     def read_library(self, text: str) -> None:
         if not (match := re.fullmatch(r"(\w+)((?: +[0-9]{1,2}\b)+)(.*)", text)):
             raise TableError("expected library NAME MAJOR...")
-        options = _options(match[3].split(), ("needs", "unversioned", "aliases"))
+        options = _options(match[3].split(), ("needs", "unversioned"))
         majors = tuple(sorted(map(int, match[2].split())))
         if len(majors) > _MAJORS_MAX or 0 in majors:
             raise TableError(f"a library has up to {_MAJORS_MAX} versions, from 1 on")
-        needs, aliases = options.get("needs", ""), _names(options.get("aliases", ""))
-        self.table.libraries.append(
-            Library(match[1], majors, needs, "unversioned" not in options, aliases)
-        )
+        needs, is_versioned = options.get("needs", ""), "unversioned" not in options
+        self.table.libraries.append(Library(match[1], majors, needs, is_versioned))
 
     def read_include(self, text: str) -> None:
         self.table.includes.append(text)

@@ -44,6 +44,11 @@ const struct driver_extension *caller_extension(uint32_t version)
     return has_it ? driver.extension : NULL;
 }
 
+CUresult caller_start(void)
+{
+    return has_driver() ? driver.cuInit(0) : CUDA_ERROR_NO_DEVICE;
+}
+
 CUresult caller_take_context(void)
 {
     if (!has_driver())
@@ -51,7 +56,7 @@ CUresult caller_take_context(void)
     CUcontext context;
     if (!driver.cuCtxGetCurrent(&context) && context)
         return CUDA_SUCCESS;
-    CUresult result = driver.cuInit(0);
+    CUresult result = caller_start();
     if (!result)
         result = driver.cuDevicePrimaryCtxRetain(&context, 0);
     return result ? result : driver.cuCtxSetCurrent(context);

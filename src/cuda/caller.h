@@ -7,6 +7,8 @@
 /* The driver's extension, if it has that version or a later one, or NULL. */
 const struct driver_extension *caller_extension(uint32_t version);
 
+/* cuInit. */
+CUresult caller_start(void);
 /* Gives a thread without a context the first device's, as the runtime does. */
 CUresult caller_take_context(void);
 

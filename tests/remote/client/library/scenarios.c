@@ -368,12 +368,21 @@ static void apart(void **state)
     OK(cuCtxDestroy(second));
 }
 
+/* The first calls of a process. Only the second needs a context. */
+static int create(void)
+{
+    size_t major = toyVersion() >> 40;
+    OK(cuCtxGetCurrent(&own_context));
+    assert_null(own_context);
+    return printf("%d %zu\n", toyCreate(&box), major) < 0;
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(int count, char **words)
 {
     if (count > 1 && strcmp(words[1], "create") == 0)
-        return printf("%d %zu\n", toyCreate(&box), toyVersion() >> 40) < 0;
+        return create();
     const struct CMUnitTest tests[] = {
         TEST(scalars_and_results_follow_the_pointer_mode),
         TEST(wrong_arguments_give_the_librarys_status_from_the_call),
