@@ -1,10 +1,12 @@
 """Calls of the toy library in tests/libs/table/, through real servers."""
 
 import re
+import sys
 
 import pytest
 
-from harness import BUILD, KERF, run
+from conditions import lacks, plain_only
+from harness import BUILD, DEPS, KERF, TOOLKIT, run
 from serving import Server
 
 SCENARIOS = BUILD / "testbin/library_scenarios"
@@ -61,3 +63,28 @@ def test_a_server_with_another_version_uses_that():
         (folder / "libtoy.so.1").symlink_to(MODULES / "soft/libtoy.so.1")
         older.env["LD_LIBRARY_PATH"] = f"{MODULES}:{folder}"
         assert scenarios(older.start().unix, "create").stdout == "0 1\n"
+
+
+DESCRIBE = """
+from ctypes import *
+cudnn = CDLL("libcudnn.so.9")
+tensor, size = c_void_p(), c_size_t()
+print(cudnn.cudnnGetVersion(), cudnn.cudnnCreateTensorDescriptor(byref(tensor)))
+for rows in 5, -5, 6:
+    status = cudnn.cudnnSetTensor4dDescriptor(tensor, 0, 0, 2, 3, rows, 7)
+    print(status, cudnn.cudnnGetTensorSizeInBytes(tensor, byref(size)), size.value)
+print(cudnn.cudnnDestroyTensorDescriptor(tensor))
+"""
+
+
+# The null driver's addresses lie where a sanitizer keeps its own memory.
+@plain_only
+def test_a_worker_gives_the_answers_of_nvidias_own_library():
+    found = [*TOOLKIT.glob("lib*/libcudnn.so.9"), *DEPS.glob("frameworks/torch/lib/libcudnn.so.9")]
+    if not found:
+        lacks("NVIDIA's cuDNN, whose descriptors need no GPU")
+    program, folder = [sys.executable, "-c", DESCRIBE], found[0].parent.resolve()
+    direct = run(*program, env={"LD_LIBRARY_PATH": folder}).stdout
+    assert "0 0 840\n" in direct
+    with Server(device="native", env={"LD_LIBRARY_PATH": f"{MODULES}/null:{folder}"}) as server:
+        assert run(KERF, "run", "--device", server.unix, "--", *program).stdout == direct
