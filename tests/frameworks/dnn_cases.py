@@ -245,6 +245,8 @@ def more_steps():
 
 
 if __name__ == "__main__":
+    # A GPU would otherwise round floats to 10 bits.
+    torch.backends.cudnn.allow_tf32 = False
     for name in sys.argv[1:]:
         torch.manual_seed(1)
         globals()[name]()

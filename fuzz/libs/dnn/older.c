@@ -10,7 +10,7 @@
 
 static const double factor = 0.5;
 static void *handle, *x, *y, *z, *filter, *convolution, *pooling, *activation, *transformer, *ctc,
-    *dropout, *rnn, *inputs, *outputs;
+    *dropout, *rnn, *inputs, *outputs, *lrn, *combiner;
 static int type, n, c, h, w;
 
 static void *shape(void *tensor, int rank, int a, int b, int height, int width)
@@ -52,6 +52,13 @@ static void layers(void)
     cudnnPoolingBackward(handle, pooling, &factor, WITH(y), WITH(y), WITH(x), &factor, WITH(x));
     cudnnActivationBackward(handle, activation, &factor, WITH(y), WITH(y), WITH(x), &factor,
                             WITH(x));
+    cudnnSetLRNDescriptor(lrn, S(2), 1, 1, 1);
+    cudnnLRNCrossChannelBackward(handle, lrn, 0, &factor, WITH(y), WITH(y), WITH(x), &factor,
+                                 WITH(x));
+    cudnnSetOpTensorDescriptor(combiner, device_pick(0, 6), type, 0);
+    cudnnOpTensor(handle, combiner, &factor, WITH(x), &factor, WITH(z), &factor, WITH(y));
+    cudnnSetDropoutDescriptor(dropout, handle, 0.5F, AT, 16, 1);
+    cudnnDropoutForward(handle, dropout, WITH(x), WITH(y), AT, 81);
     cudnnSoftmaxForward(handle, S(2), S(1), &factor, WITH(x), &factor, WITH(x));
     cudnnConvolutionBackwardBias(handle, &factor, WITH(x), &factor, WITH(z));
     cudnnBatchNormalizationForwardTraining(handle, S(1), &factor, &factor, WITH(x), WITH(y),
@@ -125,7 +132,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                DESCRIPTOR(Dropout, dropout),
                DESCRIPTOR(RNN, rnn),
                DESCRIPTOR(RNNData, inputs),
-               DESCRIPTOR(RNNData, outputs)};
+               DESCRIPTOR(RNNData, outputs),
+               DESCRIPTOR(LRN, lrn),
+               DESCRIPTOR(OpTensor, combiner)};
     handle = device_start(data, size);
     for (size_t i = 0; i < ARRAY_SIZE(all); i++)
         all[i].create(all[i].descriptor);

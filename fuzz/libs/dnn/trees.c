@@ -18,7 +18,13 @@ static struct tree sound_tree(void *handle)
 {
     void *sums = BETWEEN(5, 1, 4, 2, 2), *scaled = BETWEEN(6, 1, 4, 2, 2),
          *view = BETWEEN(7, 2, 2, 2, 2), *products = BETWEEN(8, 2, 2, 2, 2);
+    void *attended = BETWEEN(9, 2, 2, 2, 2);
     void *operations[] = {
+        MAKE(OPERATION_SDPA_FWD, CHILD(OPERATION_SDPA_FWD_QDESC, view),
+             CHILD(OPERATION_SDPA_FWD_KDESC, products),
+             CHILD(OPERATION_SDPA_FWD_VDESC, SHAPE(2, 0, 2, 1, 2, 2)),
+             CHILD(OPERATION_SDPA_FWD_ODESC, attended),
+             CHILD(OPERATION_SDPA_FWD_STATSDESC, BETWEEN(10, 2, 2, 2, 1))),
         building_convolution(0, SHAPE(1, 0, 1, 2, 3, 2), SHAPE(2, 0, 4, 1, 2, 1), sums),
         building_pointwise(DNN_POINTWISE_MUL, sums,
                            SHAPE(3, DNN_ATTR_TENSOR_IS_BY_VALUE, 1, 1, 1, 1), scaled),
@@ -29,14 +35,14 @@ static struct tree sound_tree(void *handle)
              CHILD(OPERATION_MATMUL_CDESC, products),
              CHILD(OPERATION_MATMUL_DESC,
                    building_make(DNN_BACKEND_MATMUL_DESCRIPTOR, &(struct setting){0}))),
-        MAKE(OPERATION_REDUCTION, CHILD(OPERATION_REDUCTION_XDESC, products),
+        MAKE(OPERATION_REDUCTION, CHILD(OPERATION_REDUCTION_XDESC, attended),
              CHILD(OPERATION_REDUCTION_YDESC, SHAPE(4, 0, 2, 1, 2, 1)),
              CHILD(OPERATION_REDUCTION_DESC,
                    MAKE(REDUCTION, ENUM(REDUCTION_OPERATOR, REDUCTION_OPERATOR_TYPE, 0))))};
     int64_t size;
     struct node *plan;
     struct tree tree;
-    if (store_read(STORE_BACKEND, building_plan(handle, 5, operations, &size), &plan,
+    if (store_read(STORE_BACKEND, building_plan(handle, 6, operations, &size), &plan,
                    sizeof plan) ||
         tree_encode(plan, true, &tree) || building_end())
         abort();

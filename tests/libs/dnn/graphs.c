@@ -89,6 +89,35 @@ static void test_activations_and_their_slopes(void)
     }
 }
 
+/* Two heads of 70 queries share two keys. */
+static void test_attention_as_one_operation(void)
+{
+    struct array q = DOUBLES(1, 2, 70, 1), k = DOUBLES(1, 1, 2, 1), v = DOUBLES(1, 1, 2, 1),
+                 o = DOUBLES(1, 2, 70, 1), sums = DOUBLES(1, 2, 70, 1);
+    void *operation = MAKE(
+        OPERATION_SDPA_FWD, CHILD(OPERATION_SDPA_FWD_QDESC, SHAPE(1, 0, 1, 2, 70, 1)),
+        CHILD(OPERATION_SDPA_FWD_KDESC, SHAPE(2, 0, 1, 1, 2, 1)),
+        CHILD(OPERATION_SDPA_FWD_VDESC, SHAPE(3, 0, 1, 1, 2, 1)),
+        CHILD(OPERATION_SDPA_FWD_ODESC, SHAPE(4, 0, 1, 2, 70, 1)),
+        CHILD(OPERATION_SDPA_FWD_STATSDESC, SHAPE(5, 0, 1, 2, 70, 1)),
+        CHILD(OPERATION_SDPA_FWD_SCALEDESC, SHAPE(6, DNN_ATTR_TENSOR_IS_BY_VALUE, 1, 1, 1, 1)));
+    int64_t size = 0;
+    void *plan = building_plan(handle, 1, &operation, &size);
+    OK(cudnnBackendExecute(
+        handle, plan,
+        building_pack(6, (void *[]){q.data, k.data, v.data, o.data, sums.data, &(double){3}},
+                      DOUBLES(1, 1, size / 8).data)));
+    OK(building_end());
+    for (int i = 0; i < q.count; i++) {
+        double first = exp(3 * q.values[i] * k.values[0]),
+               second = exp(3 * q.values[i] * k.values[1]);
+        o.values[i] = (first * v.values[0] + second * v.values[1]) / (first + second);
+        sums.values[i] = log(first + second);
+    }
+    expect(&o);
+    expect(&sums);
+}
+
 static void test_refusals(void)
 {
     int64_t size;
@@ -111,6 +140,7 @@ void test_graphs(void)
 {
     test_a_captured_fusion();
     test_activations_and_their_slopes();
+    test_attention_as_one_operation();
     test_refusals();
     sweep();
 }

@@ -84,6 +84,26 @@ static void test_softmax(void)
     }
 }
 
+static void normalize_locally(void)
+{
+    OK(cudnnLRNCrossChannelForward(handle, layer.descriptor, 0, FORWARD));
+}
+
+static void test_local_norm(void)
+{
+    OK(cudnnCreateLRNDescriptor(&layer.descriptor) ||
+       cudnnSetLRNDescriptor(layer.descriptor, 2, 3, 0.75, 2));
+    normalize_locally();
+    for (int i = 0; i < 96; i++) {
+        double x = layer.x.values[i], next = i % 48 < 32 ? layer.x.values[i + 16] : 0;
+        layer.y.values[i] = x / pow(2 + 1.5 * (x * x + next * next), 0.75);
+    }
+    expect(&layer.y);
+    OK(cudnnLRNCrossChannelBackward(handle, layer.descriptor, 0, BACKWARD));
+    check_slopes(normalize_locally, &layer.x, &layer.dx);
+    OK(cudnnDestroyLRNDescriptor(layer.descriptor));
+}
+
 static void pool(void)
 {
     OK(cudnnPoolingForward(handle, layer.descriptor, FORWARD));
@@ -152,6 +172,7 @@ void test_layers(void)
         *arrays[i] = DOUBLES(2, 3, 4, 4);
     test_activations();
     test_softmax();
+    test_local_norm();
     test_pools();
     test_norm();
     sweep();

@@ -101,6 +101,7 @@ int main(int argc, char **argv)
         test_misuse();
     } else {
         test_convolutions();
+        test_arithmetic();
         test_layers();
         test_recurrence();
         test_graphs();

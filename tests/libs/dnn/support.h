@@ -63,6 +63,7 @@ int pick(int least, int most);
 extern const double one, zero;
 
 void test_convolutions(void);
+void test_arithmetic(void);
 void test_layers(void);
 void test_recurrence(void);
 void test_graphs(void);

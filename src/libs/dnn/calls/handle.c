@@ -49,3 +49,15 @@ int cudnnGetStream(void *handle, CUstream *stream)
 {
     return stream ? store_peek(STORE_HANDLE, handle, stream, sizeof *stream) : DNN_NULL();
 }
+
+/* The library is of one piece, so its parts cannot differ in version. */
+#define VERSION_CHECK(Part)                                                                        \
+    int cudnn##Part##VersionCheck(void)                                                            \
+    {                                                                                              \
+        return 0;                                                                                  \
+    }
+
+VERSION_CHECK(Graph)
+VERSION_CHECK(Ops)
+VERSION_CHECK(Cnn)
+VERSION_CHECK(Adv)

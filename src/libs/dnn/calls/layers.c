@@ -1,61 +1,7 @@
-/* The simple layers of the older interface: copies, biases, activations, softmax and pools. */
+/* The simple layers of the older interface: activations, softmax, local norms and pools. */
 #include <math.h>
 
-#include "libs/dnn/calls/call.h"
-
-/* The arguments with which all of these end. */
-#define OUTPUT const void *beta, void *out_descriptor, void *out
-#define START(kind, in_descriptor, in)                                                             \
-    start(handle, kind, alpha, in_descriptor, in, beta, out_descriptor, out)
-
-static struct call start(void *handle, enum task_kind kind, const void *alpha, void *in_descriptor,
-                         const void *in, OUTPUT)
-{
-    struct call call = call_start(handle, kind);
-    call_tensor(&call, TASK_X, in_descriptor, in, CALL_READ);
-    call.task.blend =
-        call_blend(&call, call_tensor(&call, TASK_Y, out_descriptor, out, CALL_WRITE), alpha, beta);
-    call.task.pointwise =
-        (struct pointwise){.mode = DNN_POINTWISE_IDENTITY, .x_factor = 1, .b_factor = 1};
-    return call;
-}
-
-static int queue_broadcast(struct call *call, int small, int large)
-{
-    CALL_REQUIRE(call, tensor_broadcasts(&call->task.tensors[small], &call->task.tensors[large]),
-                 "a tensor's sizes are neither the other's nor 1");
-    return call_queue(call);
-}
-
-int cudnnAddTensor(void *handle, const void *alpha, void *x_descriptor, const void *x, OUTPUT)
-{
-    struct call call = START(TASK_pointwise, x_descriptor, x);
-    return queue_broadcast(&call, TASK_X, TASK_Y);
-}
-
-int cudnnTransformTensor(void *handle, const void *alpha, void *x_descriptor, const void *x, OUTPUT)
-{
-    struct call call = START(TASK_pointwise, x_descriptor, x);
-    CALL_REQUIRE(&call, tensor_has_shape(&call.task.tensors[TASK_X], &call.task.tensors[TASK_Y]),
-                 "a copy has other sizes than its source");
-    return call_queue(&call);
-}
-
-int cudnnConvolutionBackwardBias(void *handle, const void *alpha, void *dy_descriptor,
-                                 const void *dy, OUTPUT)
-{
-    struct call call = START(TASK_reduce, dy_descriptor, dy);
-    call.task.mode = DNN_REDUCE_TENSOR_ADD;
-    return queue_broadcast(&call, TASK_Y, TASK_X);
-}
-
-/* Checks that X, and B if it is there, are like Y. */
-static int queue_alike(struct call *call)
-{
-    for (int i = TASK_X; i <= TASK_B; i++)
-        call_alike(call, &call->task.tensors[i], &call->task.tensors[TASK_Y]);
-    return call_queue(call);
-}
+#include "libs/dnn/calls/simple.h"
 
 static int activate(struct call *call, void *descriptor, bool is_backward)
 {
@@ -126,6 +72,31 @@ int cudnnSoftmaxBackward(void *handle, int algorithm, int mode, const void *alph
     call_tensor(&call, TASK_B, y_descriptor, y, CALL_READ);
     call.task.is_backward = true;
     return softmax(&call, algorithm, mode);
+}
+
+static int normalize(struct call *call, void *descriptor, int mode)
+{
+    CALL_DESCRIPTOR(call, STORE_LRN, descriptor, call->task.lrn);
+    CALL_REQUIRE(call, !mode && call->task.tensors[TASK_X].rank >= 3,
+                 "a local norm goes across the channels of pictures");
+    return queue_alike(call);
+}
+
+int cudnnLRNCrossChannelForward(void *handle, void *lrn, int mode, const void *alpha,
+                                void *x_descriptor, const void *x, OUTPUT)
+{
+    struct call call = START(TASK_lrn, x_descriptor, x);
+    return normalize(&call, lrn, mode);
+}
+
+int cudnnLRNCrossChannelBackward(void *handle, void *lrn, int mode, const void *alpha,
+                                 void *y_descriptor, const void *y, void *dy_descriptor,
+                                 const void *dy, void *x_descriptor, const void *x, OUTPUT)
+{
+    struct call call = START(TASK_lrn, x_descriptor, x);
+    call_tensor(&call, TASK_B, dy_descriptor, dy, CALL_READ);
+    call.task.is_backward = true;
+    return normalize(&call, lrn, mode);
 }
 
 static int pool(struct call *call, void *descriptor, const struct tensor *x, const struct tensor *y)

@@ -124,7 +124,7 @@ static void add_dropout(struct run *run)
     call->task.rnn.dropout = dropout.probability;
     if (dropout.probability == 0 || call->task.kind != TASK_rnn_forward)
         return;
-    CALL_REQUIRE(call, dropout.size >= RNN_STATES_SIZE, "the states of dropout are too small");
+    CALL_REQUIRE(call, dropout.size >= DROPOUT_STATES_SIZE, "the states of dropout are too small");
     call_array(call, RNN_RANDOM, TENSOR(DNN_DATA_INT64, 0, 2), (void *)dropout.states, CALL_WRITE);
 }
 

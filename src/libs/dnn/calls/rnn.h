@@ -4,9 +4,6 @@
 
 #include "libs/dnn/calls/call.h"
 
-/* Dropout's states: a seed, and the number of runs so far. */
-#define RNN_STATES_SIZE (2 * sizeof(uint64_t))
-
 /* Gives the call its network, and returns the descriptor's contents. */
 struct dnn_rnn rnn_read(struct call *call, void *descriptor);
 /* Gives the call its weights, or their gradients. */

@@ -1,4 +1,4 @@
-/* The weights of a recurrent network, and its states of dropout. */
+/* The weights of a recurrent network. */
 #include "base/saturate.h"
 #include "libs/dnn/calls/rnn.h"
 
@@ -83,24 +83,5 @@ int cudnnBuildRNNDynamic(void *handle, void *descriptor, int batch)
 {
     struct call call = call_start(handle, TASK_rnn_forward);
     rnn_read(&call, descriptor);
-    return call.status;
-}
-
-int cudnnDropoutGetStatesSize(void *handle, size_t *size)
-{
-    struct call call = call_start(handle, TASK_put);
-    return call_give_size(&call, size, RNN_STATES_SIZE);
-}
-
-int cudnnSetDropoutDescriptor(void *descriptor, void *handle, float probability, void *states,
-                              size_t size, unsigned long long seed)
-{
-    struct call call = call_start(handle, TASK_put);
-    CALL_REQUIRE(&call, !states || size >= RNN_STATES_SIZE, "the states of dropout are too small");
-    CALL_TRY(&call,
-             cudnnRestoreDropoutDescriptor(descriptor, handle, probability, states, size, seed));
-    if (states)
-        CALL_TRY(&call, call_status(task_put((uintptr_t)states, (uint64_t[]){seed, 0},
-                                             RNN_STATES_SIZE, call.stream)));
     return call.status;
 }

@@ -13,7 +13,7 @@
 #include "libs/dnn/common/tensor.h"
 
 enum {
-    NODE_KINDS = 64,
+    NODE_KINDS = 256, /* with room for those of newer versions */
     NODE_DEPTH_MAX = 16,
     NODE_ATTRIBUTES_MAX = 64,
     NODE_BYTES_MAX = 1 << 24, /* of one attribute */

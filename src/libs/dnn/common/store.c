@@ -30,6 +30,9 @@ static const char *const names[] = {
     "dropout descriptor",
     "RNN descriptor",
     "RNN data descriptor",
+    "LRN descriptor",
+    "operator descriptor",
+    "reduction descriptor",
 };
 
 /* The lock is held if, and only if, there is such an entry. */

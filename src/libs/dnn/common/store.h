@@ -21,6 +21,9 @@ enum store_kind {
     STORE_DROPOUT,
     STORE_RNN,
     STORE_SEQUENCES,
+    STORE_LRN,
+    STORE_OPERATOR,
+    STORE_REDUCTION,
 };
 
 int store_create(enum store_kind kind, void **handle);

@@ -54,7 +54,13 @@ struct window {
     int64_t size[3], before[3], after[3], stride[3], dilation[3];
 };
 
-/* Whether its numbers are in range. */
+/* A local response norm: y = x (k + alpha times the mean square of `size` channels) ^ -beta. */
+struct dnn_lrn {
+    int64_t size;
+    double alpha, beta, k;
+};
+
+/* Whether a window's numbers are in range. */
 bool window_is_valid(const struct window *window);
 /* The places that it takes along an input of this size. 0 where it does not fit. */
 int64_t window_places(const struct window *window, int axis, int64_t size);

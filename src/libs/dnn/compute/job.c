@@ -78,7 +78,7 @@ void job_check(struct job *job, const struct tensor *tensor, bool is_written)
 }
 
 /* The gaps between a tensor's elements are not written. */
-void job_written(struct job *job, const struct tensor *tensor)
+static void report_written(struct job *job, const struct tensor *tensor)
 {
     unsigned unit = tensor_type_size(tensor->type);
     if (!tensor_count(tensor))
@@ -94,7 +94,7 @@ void job_written(struct job *job, const struct tensor *tensor)
     struct tensor part = *tensor;
     part.dims[outer] = 1;
     for (int64_t i = 0; i < tensor->dims[outer]; i++, part.address += part.strides[outer] * unit)
-        job_written(job, &part);
+        report_written(job, &part);
 }
 
 static void work(struct job *job, const struct task *task)
@@ -107,7 +107,7 @@ static void work(struct job *job, const struct task *task)
     kinds[task->kind].function(job, task);
     for (int i = 0; i < TASK_TENSORS; i++)
         if (task->tensors[i].rank && task->outputs >> i & 1)
-            job_written(job, &task->tensors[i]);
+            report_written(job, &task->tensors[i]);
 }
 
 static CUresult run(const void *arguments, const struct native_device *device)

@@ -16,8 +16,6 @@ TASK_KINDS(JOB_FUNCTION)
 _Noreturn void job_fail(struct job *job, CUresult result);
 /* For a tensor whose size comes from device memory. */
 void job_check(struct job *job, const struct tensor *tensor, bool is_written);
-/* For an output that is not among the task's, since only parts of it are written. */
-void job_written(struct job *job, const struct tensor *tensor);
 
 /* Zeroed, and freed when the job ends. */
 void *job_take(struct job *job, uint64_t count, size_t size);

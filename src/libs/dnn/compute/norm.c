@@ -1,4 +1,5 @@
-/* Batch normalisation. The variance is taken around the mean, in a pass of its own. */
+/* Batch norms and local response norms. A variance is taken around the mean, in a pass of its own.
+ */
 #include <math.h>
 
 #include "libs/dnn/compute/job.h"
@@ -106,4 +107,29 @@ void run_norm_backward(struct job *job, const struct task *task)
     map_copy(&all[NORM_DBIAS], &dbias, task->second_blend);
     MAP(&dscale, BLEND_NONE, product, NULL, &dscale, &of.inverse);
     MAP(&all[NORM_Y], task->blend, input_slope, &of.count, x, &of.mean, &gain, dy, &dscale, &dbias);
+}
+
+/* Going backward, B is the gradient. A window of even size reaches further ahead than behind. */
+void run_lrn(struct job *job, const struct task *task)
+{
+    const struct tensor *input = &task->tensors[TASK_X];
+    const struct dnn_lrn *lrn = &task->lrn;
+    int64_t count = tensor_count(input), channels = input->dims[1],
+            plane = count / input->dims[0] / channels;
+    const double *x = job_load(job, input),
+                 *dy = task->is_backward ? job_load(job, &task->tensors[TASK_B]) : NULL;
+    double *results = job_take(job, count, sizeof *results), factor = lrn->alpha / lrn->size;
+    for (int64_t at = 0; at < count; at++) {
+        int64_t channel = at / plane % channels,
+                first = at - min_u64(channel, (lrn->size - 1) / 2) * plane;
+        int64_t last = at + min_u64(channels - 1 - channel, lrn->size / 2) * plane;
+        double base = lrn->k;
+        for (int64_t i = first; i <= last; i += plane)
+            base += factor * x[i] * x[i];
+        double gain = pow(base, -lrn->beta);
+        results[at] += (dy ? dy[at] : x[at]) * gain;
+        for (int64_t i = first; dy && i <= last; i += plane)
+            results[i] -= 2 * factor * lrn->beta * x[i] * x[at] * dy[at] * gain / base;
+    }
+    job_store(&task->tensors[TASK_Y], results, task->blend);
 }

@@ -81,6 +81,7 @@ static double gated_slope(double x, double f, double slope)
     X(DNN_POINTWISE_SWISH_BWD, 2, b * gated_slope(x, k * x, k))                                    \
     X(DNN_POINTWISE_GELU_APPROX_TANH_BWD, 2,                                                       \
       b * gated_slope(x, gelu_argument(x), GELU_FACTOR * (1 + 3 * GELU_CUBE * x * x)))             \
+    X(POINTWISE_CONSTANT, 1, k)                                                                    \
     X(POINTWISE_SIGMOID_FROM_OUTPUT, 2, b * x * (1 - x))                                           \
     X(POINTWISE_TANH_FROM_OUTPUT, 2, b * (1 - x * x))                                              \
     X(DNN_POINTWISE_CMP_EQ, 2, x == b)                                                             \
@@ -151,7 +152,8 @@ void run_pointwise(struct job *job, const struct task *task)
         &all[TASK_T]);
 }
 
-/* X is the seed, and B the offset. The same two give the same mask, whatever its layout. */
+/* X is the seed, and B the offset, which moves on if it is an output. The same two give the same
+ * mask, whatever its layout. */
 void run_bernoulli(struct job *job, const struct task *task)
 {
     const struct tensor *all = task->tensors;
@@ -162,4 +164,6 @@ void run_bernoulli(struct job *job, const struct task *task)
     for (uint64_t i = 0; i < count; i++)
         ((bool *)mask.address)[i] = job_random(key, i) < task->probability;
     map_copy(&all[TASK_Y], &mask, BLEND_NONE);
+    if (task->outputs >> TASK_B & 1)
+        *(uint64_t *)all[TASK_B].address = offset + 1;
 }

@@ -1,4 +1,4 @@
-/* What sums along dimensions: reductions, softmax, and products of matrices. */
+/* What sums along dimensions: reductions and softmax. */
 #include <math.h>
 
 #include "libs/dnn/compute/job.h"
@@ -35,12 +35,15 @@ static const struct reduction {
 };
 
 static struct tensor reduce(struct job *job, const struct tensor *shape, const struct tensor *x,
-                            int mode)
+                            int mode, bool drops_nan)
 {
+    double (*fold)(double, double) = reductions[mode].fold;
+    if (drops_nan && (fold == map_max || fold == map_min))
+        fold = fold == map_max ? fmax : fmin;
     struct tensor totals = job_array(job, shape, DNN_DATA_DOUBLE);
     for (uint64_t i = 0, count = tensor_count(shape); i < count; i++)
         ((double *)totals.address)[i] = reductions[mode].start;
-    MAP_FOLD(&totals, reductions[mode].fold, reductions[mode].before, x);
+    MAP_FOLD(&totals, fold, reductions[mode].before, x);
     return totals;
 }
 
@@ -65,7 +68,7 @@ void run_reduce(struct job *job, const struct task *task)
         *x = in_groups(x, y);
         *y = in_groups(y, y);
     }
-    struct tensor totals = reduce(job, y, x, task->mode);
+    struct tensor totals = reduce(job, y, x, task->mode, task->pointwise.drops_nan);
     struct blend blend = task->blend;
     if (task->mode == DNN_REDUCE_TENSOR_AVG)
         blend.alpha *= (double)tensor_count(y) / (double)tensor_count(x);
@@ -112,40 +115,8 @@ void run_softmax(struct job *job, const struct task *task)
         MAP_FOLD(&sums, map_sum, is_log ? NULL : weighted, x, &task->tensors[TASK_B]);
         MAP(y, task->blend, is_log ? log_slope : slope, NULL, x, &task->tensors[TASK_B], &sums);
     } else {
-        struct tensor largest = reduce(job, &shape, x, DNN_REDUCE_TENSOR_MAX);
+        struct tensor largest = reduce(job, &shape, x, DNN_REDUCE_TENSOR_MAX, false);
         MAP_FOLD(&sums, map_sum, power, x, &largest);
         MAP(y, task->blend, is_log ? log_share : share, NULL, x, &largest, &sums);
-    }
-}
-
-/* The matrix that goes with one of y's. Where a tensor has fewer, neighbours share one. */
-static struct tensor matrix_of(const struct tensor *tensor, const struct tensor *y, int64_t index)
-{
-    struct tensor matrix = *tensor;
-    for (int i = y->rank - 3; i >= 0; index /= y->dims[i--]) {
-        int64_t own = index % y->dims[i] / (y->dims[i] / tensor->dims[i]);
-        matrix.address += own * tensor->strides[i] * tensor_type_size(tensor->type);
-        matrix.dims[i] = 1;
-    }
-    return matrix;
-}
-
-void run_matmul(struct job *job, const struct task *task)
-{
-    const struct tensor *all = task->tensors, *y = &all[TASK_Y];
-    int64_t m = y->dims[y->rank - 2], n = y->dims[y->rank - 1], k = all[TASK_X].dims[y->rank - 1];
-    struct tensor matrices[3], arrays[3];
-    for (int64_t index = 0, count = tensor_count(y) / (m * n); index < count; index++) {
-        for (int i = TASK_Y; i <= TASK_B; i++) {
-            matrices[i] = matrix_of(&all[i], y, index);
-            if (!index)
-                arrays[i] = job_array(job, &matrices[i], DNN_DATA_DOUBLE);
-            if (i != TASK_Y)
-                map_copy(&arrays[i], &matrices[i], BLEND_NONE);
-        }
-        job_multiply(job, m, n, k, (struct factor){(double *)arrays[TASK_X].address, k, 'N'},
-                     (struct factor){(double *)arrays[TASK_B].address, n, 'N'}, 0,
-                     (double *)arrays[TASK_Y].address, n);
-        map_copy(&matrices[TASK_Y], &arrays[TASK_Y], BLEND_NONE);
     }
 }

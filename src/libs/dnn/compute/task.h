@@ -16,6 +16,8 @@
     X(pointwise)                                                                                   \
     X(reduce)                                                                                      \
     X(matmul)                                                                                      \
+    X(attend)                                                                                      \
+    X(lrn)                                                                                         \
     X(bernoulli)                                                                                   \
     X(softmax)                                                                                     \
     X(convolve)                                                                                    \
@@ -86,6 +88,14 @@ enum {
     RNN_RANDOM
 };
 enum {
+    ATTEND_O,
+    ATTEND_Q,
+    ATTEND_K,
+    ATTEND_V,
+    ATTEND_SCALE,
+    ATTEND_SUMS
+};
+enum {
     CTC_COSTS,
     CTC_X,
     CTC_DX,
@@ -120,8 +130,9 @@ struct pointwise {
     double x_factor, b_factor, lower, upper, slope, coefficient;
 };
 
-/* The older calls take the derivatives of these from the function's output. */
+/* Modes for the older calls, which take two derivatives from the function's output. */
 enum {
+    POINTWISE_CONSTANT = -3,
     POINTWISE_SIGMOID_FROM_OUTPUT = -1,
     POINTWISE_TANH_FROM_OUTPUT = -2,
 };
@@ -146,6 +157,7 @@ struct task {
         struct {
             bool normalizes, skips;
         } ctc;
+        struct dnn_lrn lrn;
         struct network_run rnn;
         double probability;
         char bytes[TASK_BYTES];

@@ -23,6 +23,11 @@ struct dnn_activation {
     double limit, swish_beta;
 };
 
+/* An operator of cudnnOpTensor, or a reduction. */
+struct dnn_operator {
+    int mode, nan, has_indices;
+};
+
 struct dnn_pooling {
     struct window window;
     int mode, nan;
@@ -31,6 +36,9 @@ struct dnn_pooling {
 struct dnn_ctc {
     int type, normalization, gradient_mode, longest_label;
 };
+
+/* Dropout's states are a seed, and the number of runs so far. */
+#define DROPOUT_STATES_SIZE (2 * sizeof(uint64_t))
 
 struct dnn_dropout {
     uint64_t states, size, seed;

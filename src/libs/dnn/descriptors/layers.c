@@ -1,9 +1,12 @@
-/* The descriptors of activations, spatial transformers and the CTC loss. */
+/* The descriptors of activations, operators, local norms, spatial transformers and the CTC loss. */
 #include "libs/dnn/descriptors/kinds.h"
 
 STORE_CALLS(Activation, STORE_ACTIVATION)
 STORE_CALLS(SpatialTransformer, STORE_TRANSFORMER)
 STORE_CALLS(CTCLoss, STORE_CTC)
+STORE_CALLS(LRN, STORE_LRN)
+STORE_CALLS(OpTensor, STORE_OPERATOR)
+STORE_CALLS(ReduceTensor, STORE_REDUCTION)
 
 int cudnnSetActivationDescriptor(void *handle, int mode, int nan, double limit)
 {
@@ -31,6 +34,33 @@ int cudnnGetActivationDescriptor(void *handle, int *mode, int *nan, double *limi
     DNN_GIVE(nan, activation.nan);
     DNN_GIVE(limit, activation.limit);
     return status;
+}
+
+int cudnnSetOpTensorDescriptor(void *handle, int mode, int type, int nan)
+{
+    if ((unsigned)mode > DNN_OP_TENSOR_NOT || !tensor_type_size(type) ||
+        (unsigned)nan > DNN_PROPAGATE_NAN)
+        return DNN_BAD("an operator's mode or type is out of range");
+    return store_write(STORE_OPERATOR, handle, &(struct dnn_operator){mode, nan, false},
+                       sizeof(struct dnn_operator));
+}
+
+int cudnnSetReduceTensorDescriptor(void *handle, int mode, int type, int nan, int has_indices,
+                                   int index_type)
+{
+    if ((unsigned)mode > DNN_REDUCE_TENSOR_MUL_NO_ZEROS || !tensor_type_size(type) ||
+        (unsigned)(nan | has_indices) > 1)
+        return DNN_BAD("a reduction's mode or type is out of range");
+    return store_write(STORE_REDUCTION, handle, &(struct dnn_operator){mode, nan, has_indices},
+                       sizeof(struct dnn_operator));
+}
+
+int cudnnSetLRNDescriptor(void *handle, unsigned size, double alpha, double beta, double k)
+{
+    if (size < 1 || size > DNN_LRN_MAX_N || !(beta >= 0.01 && k >= 1e-5))
+        return DNN_BAD("a local norm's size, beta or k is out of range");
+    return store_write(STORE_LRN, handle, &(struct dnn_lrn){size, alpha, beta, k},
+                       sizeof(struct dnn_lrn));
 }
 
 /* It holds the shape of the sampled output. */

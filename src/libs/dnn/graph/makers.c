@@ -167,3 +167,18 @@ int step_random(const struct node *operation, const struct operation_kind *kind,
                    : UNSUPPORTED(
                          "random numbers other than a mask from a seed and an offset of 64 bits");
 }
+
+/* Each tensor is samples by heads by tokens by features. */
+int step_attention(const struct node *operation, const struct operation_kind *kind,
+                   struct step *step)
+{
+    const struct tensor *all = step->task.tensors, *o = &all[ATTEND_O], *q = &all[ATTEND_Q],
+                        *k = &all[ATTEND_K], *v = &all[ATTEND_V];
+    struct tensor sums = TENSOR(0, 0, o->dims[0], o->dims[1], o->dims[2], 1);
+    step->task.outputs |= 1U << ATTEND_SUMS;
+    bool fits = o->rank == 4 && divides(q, o, 2) && divides(k, o, 2) && divides(v, o, 2) &&
+                q->dims[2] == o->dims[2] && q->dims[3] == k->dims[3] && k->dims[2] == v->dims[2] &&
+                v->dims[3] == o->dims[3] && tensor_count(&all[ATTEND_SCALE]) == 1 &&
+                (!all[ATTEND_SUMS].rank || tensor_has_shape(&all[ATTEND_SUMS], &sums));
+    return fits ? 0 : MISMATCH("attention");
+}

@@ -11,7 +11,8 @@ struct operation_kind;
 /* Completes a step that has its tensors, and checks their shapes. */
 typedef int step_maker(const struct node *operation, const struct operation_kind *kind,
                        struct step *step);
-step_maker step_convolution, step_pointwise, step_matmul, step_reduction, step_reshape, step_random;
+step_maker step_convolution, step_pointwise, step_matmul, step_reduction, step_reshape, step_random,
+    step_attention;
 
 /* Each kind's attributes have neighbouring numbers. One beyond `last` is an option that we lack. */
 struct operation_kind {

@@ -36,10 +36,11 @@ static int link_tensor(struct program *program, int index, int place)
     struct value *value =
         &program->values[linked->values[place] = find_value(program, step->tensors[place])];
     struct tensor *tensor = &step->task.tensors[place], own;
+    bool is_written = step->task.outputs >> place & 1;
     node_tensor(step->tensors[place], &own);
     if (value->home != VALUE_GIVEN && memcmp(&own, &value->tensor, sizeof own) != 0)
         return DNN_FAIL(BAD_PARAM_DUPLICATED_ENTRIES, "two different tensors have one id");
-    if (value->home == VALUE_SCALAR && (place == step->output || tensor_count(tensor) > 1))
+    if (value->home == VALUE_SCALAR && (is_written || tensor_count(tensor) > 1))
         return DNN_FAIL(NOT_SUPPORTED,
                         "a tensor that is passed by value is written, or is no scalar");
     if (step->is_view && place == TASK_X) {
@@ -50,19 +51,26 @@ static int link_tensor(struct program *program, int index, int place)
     } else if (value->home == VALUE_VIRTUAL && !tensor_is_dense(tensor)) {
         tensor_pack(tensor, false);
     }
-    if (place == step->output &&
+    if (is_written &&
         (value->writer >= 0 || (value->home == VALUE_VIRTUAL && step->task.blend.beta != 0)))
         return DNN_BAD("a tensor is written twice, or a virtual one is added to");
-    if (place == step->output)
+    if (is_written)
         value->writer = index;
     return 0;
+}
+
+static void mark_outputs(struct program *program, const struct program_step *step, int writer)
+{
+    for (int i = 0; i < STEP_TENSORS; i++)
+        if (step->values[i] >= 0 && step->step.task.outputs >> i & 1)
+            program->values[step->values[i]].writer = writer;
 }
 
 /* Here a value's writer is only whether it has yet to be written. */
 static bool is_ready(const struct program *program, const struct program_step *step)
 {
     for (int i = 0; i < STEP_TENSORS; i++)
-        if (step->values[i] >= 0 && step->values[i] != step->values[step->step.output] &&
+        if (step->values[i] >= 0 && !(step->step.task.outputs >> i & 1) &&
             program->values[step->values[i]].writer >= 0)
             return false;
     return true;
@@ -81,11 +89,11 @@ static int sort_steps(struct program *program)
         struct program_step step = program->steps[next];
         memmove(&program->steps[done + 1], &program->steps[done], (next - done) * sizeof step);
         program->steps[done] = step;
-        program->values[step.values[step.step.output]].writer = -1;
+        mark_outputs(program, &step, -1);
     }
     for (int index = 0; index < program->step_count; index++) {
         const struct program_step *step = &program->steps[index];
-        program->values[step->values[step->step.output]].writer = index;
+        mark_outputs(program, step, index);
         for (int i = 0; i < STEP_TENSORS; i++)
             if (step->values[i] >= 0)
                 program->values[step->values[i]].last_reader = index;

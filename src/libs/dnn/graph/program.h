@@ -10,7 +10,7 @@
 #include "libs/dnn/compute/task.h"
 
 enum {
-    STEP_TENSORS = 4,
+    STEP_TENSORS = 6,
     PROGRAM_STEPS_MAX = 256,
 };
 
@@ -18,7 +18,7 @@ struct step {
     struct task task;
     /* The descriptors of the task's first tensors, or NULL. They live as long as the operation. */
     const struct node *tensors[STEP_TENSORS];
-    int output;
+
     /* A reshape reads its input's memory with the output's sizes and strides. */
     bool is_view;
 };

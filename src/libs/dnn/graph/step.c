@@ -70,6 +70,16 @@ static const struct operation_kind kinds[] = {
      AT(RNG_DESC),
      DNN_BACKEND_RNG_DESCRIPTOR,
      {AT(RNG_YDESC), AT(RNG_SEED), AT(RNG_OFFSET_DESC)}},
+    {OF(SDPA_FWD),
+     AT(SDPA_FWD_QDESC),
+     AT(SDPA_FWD_SCALEDESC),
+     step_attention,
+     TASK_attend,
+     ATTEND_O,
+     0,
+     0,
+     {AT(SDPA_FWD_ODESC), AT(SDPA_FWD_QDESC), AT(SDPA_FWD_KDESC), AT(SDPA_FWD_VDESC),
+      AT(SDPA_FWD_SCALEDESC), AT(SDPA_FWD_STATSDESC)}},
 };
 
 /* Nobody sees the order of a virtual tensor's elements. */
@@ -115,8 +125,7 @@ int step_make(const struct node *operation, struct step *step)
     if (kind->settings && !settings_of(operation, kind))
         return DNN_BAD("an operation lacks attribute %d", kind->settings);
     *step = (struct step){
-        .task = {.kind = kind->task, .outputs = 1U << kind->output, .blend = BLEND_NONE},
-        .output = kind->output};
+        .task = {.kind = kind->task, .outputs = 1U << kind->output, .blend = BLEND_NONE}};
     for (int i = 0; i < STEP_TENSORS; i++)
         step_take_tensor(step, i, operation, kind->tensors[i]);
     return kind->make(operation, kind, step);

@@ -10,9 +10,13 @@ static inline bool dnn_is_real(int64_t type)
     return (uint64_t)type <= DNN_DATA_HALF || type == DNN_DATA_BFLOAT16;
 }
 
-static inline int dnn_element_size(int type)
+static inline int dnn_element_size(int64_t type)
 {
-    return type == DNN_DATA_DOUBLE ? 8 : type == DNN_DATA_HALF || type == DNN_DATA_BFLOAT16 ? 2 : 4;
+    if (type == DNN_DATA_DOUBLE || type == DNN_DATA_INT64)
+        return 8;
+    return type == DNN_DATA_HALF || type == DNN_DATA_BFLOAT16 ? 2
+           : type == DNN_DATA_FLOAT || type == DNN_DATA_INT32 ? 4
+                                                              : 1;
 }
 
 /* Whether every cuDNN takes such a tensor. */
