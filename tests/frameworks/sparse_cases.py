@@ -103,7 +103,7 @@ for kind in FULL + HALVES:
     products(kind)
 for kind in FULL:
     solves(kind)
-for kind in FULL[:2]:
+for kind in torch.float32, torch.complex128:
     gradients(kind)
 conversions()
 print("ok")
