@@ -3,14 +3,19 @@
 import functools
 import importlib.util
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 from suite.host import ROOT, environment
 from suite.rig import Rig, Word
 from suite.rows import MODES, expect, row
 
 CASES = ROOT / "tests/gpu/programs/torch_work.py"
+NVIDIAS = "lib(?:cublas|cudnn|cufft|cusolver|cusparse|nvJitLink|nvrtc)"
+# Those whose calls a server carries, and two whole models.
+LIBRARY_CASES = "resnet50", "transformer", "recurrent", "fft", "linalg", "sparse", "collectives"
 DESCRIBE = (
     "import torch; print(torch.__version__, torch.version.cuda and torch._C._cuda_getArchFlags())"
 )
@@ -30,6 +35,19 @@ def installed() -> tuple[str, str]:
     return python, result.stdout.strip()
 
 
+def link_libraries(rig: Rig, python: str) -> Path:
+    """A folder with only NVIDIA's libraries, since conda keeps them beside its own OpenSSL."""
+    links = rig.host.kept / "torch"
+    if not links.exists():
+        maps = rig.run(python, "-c", "import torch; print(open('/proc/self/maps').read())").stdout
+        links.mkdir()
+        for folder in {Path(path).parent for path in re.findall(rf"/\S*/{NVIDIAS}\S*", maps)}:
+            for path in folder.iterdir():
+                if re.match(NVIDIAS, path.name) and not (links / path.name).exists():
+                    (links / path.name).symlink_to(path)
+    return links
+
+
 def prepare(rig: Rig, mode: str) -> list[Word]:
     """The command for a case in this mode, less the case's name."""
     python, build = installed()
@@ -37,7 +55,9 @@ def prepare(rig: Rig, mode: str) -> list[Word]:
     if not rig.host.has_gpu:
         rig.needs("compute_" in build, "a GPU: this PyTorch holds no PTX")
         rig.needs_cublas()
-    # A worker needs cuBLAS on its path. PyTorch must keep the build of it that it came with.
+    # A worker needs NVIDIA's libraries on its path, and gets those that PyTorch came with.
+    if mode == "server" and rig.host.has_gpu:
+        rig.env["LD_LIBRARY_PATH"] = f"{link_libraries(rig, python)}:{rig.host.library_path()}"
     start = rig.under(mode)
     rig.env["LD_LIBRARY_PATH"] = rig.host.library_path(nvidia=False)
     sizes = "large" if rig.host.has_gpu else "small"
@@ -52,6 +72,11 @@ def works(rig: Rig, case: str, mode: str) -> str:
     if mode == "bare" or not bare:
         return f"{took:.2f} ms a step, in PyTorch {installed()[1].split()[0]}"
     return f"{took:.2f} ms a step: {took / bare:.2f} times bare"
+
+
+@row("{case}/{mode}", 100, case=LIBRARY_CASES, mode=("bare", "server"))
+def uses_a_library(rig: Rig, case: str, mode: str) -> str:
+    return works(rig, case, mode)
 
 
 @row(
