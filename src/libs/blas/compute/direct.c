@@ -40,9 +40,7 @@
     ROW(SYMM, only_scales(run, BLAS_C), "symm", SIDE, UPLO, M, N, ALPHA, A, B, ONE, C)             \
     ROW(HEMM, only_scales(run, BLAS_C), "hemm", SIDE, UPLO, M, N, ALPHA, A, B, ONE, C)             \
     ROW(TRMM, only_clears(run, BLAS_C), "trmm", SIDE, UPLO, TRANS, DIAG, M, N, ALPHA, A, C)        \
-    ROW(TRSM, only_clears(run, BLAS_B), "trsm", SIDE, UPLO, TRANS, DIAG, M, N, ALPHA, A, B)        \
-    ROW(TPTTR, false, "tpttr", UPLO, N, run->views[BLAS_X].start, A, INTEGER(0))                   \
-    ROW(TRTTP, false, "trttp", UPLO, N, A, run->views[BLAS_X].start, INTEGER(0))
+    ROW(TRSM, only_clears(run, BLAS_B), "trsm", SIDE, UPLO, TRANS, DIAG, M, N, ALPHA, A, B)
 
 /* Applies beta, since versions of OpenBLAS differ in what a beta of 0 makes of a NaN. */
 static bool only_scales(const struct run *run, enum blas_role result)

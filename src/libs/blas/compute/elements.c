@@ -31,4 +31,18 @@ static bool dgmm(struct run *run)
     return true;
 }
 
-run_routine *const element_routines[BLAS_ROUTINES] = {[BLAS_GEAM] = geam, [BLAS_DGMM] = dgmm};
+/* LAPACK's own use memcpy, for which operands must not overlap. */
+static bool repack(struct run *run)
+{
+    bool packs = run->task->routine == BLAS_TRTTP;
+    for (int64_t j = 0, first = 0; j < run->task->n; j++) {
+        struct view column = view_column(&run->views[BLAS_A], j, run->task->fill);
+        struct view packed = view_part(run->views[BLAS_X], first, column.rows, 0, 1);
+        view_copy(packs ? &packed : &column, packs ? &column : &packed);
+        first += column.rows;
+    }
+    return true;
+}
+
+run_routine *const element_routines[BLAS_ROUTINES] = {
+    [BLAS_GEAM] = geam, [BLAS_DGMM] = dgmm, [BLAS_TPTTR] = repack, [BLAS_TRTTP] = repack};

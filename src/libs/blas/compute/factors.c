@@ -116,7 +116,8 @@ static bool matinv(struct run *run)
 /* Its rows are what LAPACK is told of. */
 static struct view workspace(struct run *run)
 {
-    uint64_t count = WORK_ROWS * (max_u64(run->task->n, run->task->k) + WORK_ROWS + 1);
+    uint64_t columns = max_u64(run->task->n, run->views[BLAS_C].columns);
+    uint64_t count = min_u64(WORK_ROWS, run->task->m) * columns + WORK_ROWS * (WORK_ROWS + 1);
     return run_buffer(run, RUN_MORE_SCRATCH, min_u64(count, INT_MAX), 1, run->task->working);
 }
 

@@ -64,7 +64,7 @@ static enum blas_status plan_auxiliary(struct blas_task *task, const struct lt_p
         .type = has_bits ? CUDA_R_8U : type,
         .access = task->epilogue & (LT_RELU | LT_GELU) ? BLAS_WRITTEN : BLAS_READ,
         .is_raw = has_bits,
-        .rows = (task->m + per_element - 1) / per_element,
+        .rows = task->m / per_element + (task->m % per_element != 0),
         .columns = task->n,
     };
     return has_bits || is_real(type) ? BLAS_SUCCESS : BLAS_NOT_SUPPORTED;
