@@ -20,6 +20,8 @@ struct native_device {
     void (*written)(const struct native_device *device, uint64_t address, uint64_t size);
     /* The context has failed or is ending. An operation that waits for others must give up. */
     bool (*is_aborted)(const struct native_device *device);
+    /* Without a checker, an operation need not tell what it has written. */
+    bool is_checked;
 };
 
 /* Runs on a thread of the driver, and must not call it. A failure sticks to the context. */

@@ -128,7 +128,7 @@ static int run_hostile(const uint8_t *bytes)
     if ((task.routine == BLAS_MATMUL ? plan_product : plan_routine)(&task, &bytes) || !task.batch ||
         run_is_too_large(&task))
         return -1;
-    return run_task(&task, &(struct native_device){allows, written, is_aborted});
+    return run_task(&task, &(struct native_device){allows, written, is_aborted, true});
 }
 
 #endif

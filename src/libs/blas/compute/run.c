@@ -149,7 +149,7 @@ static void put_back(const struct run *run, enum blas_role role)
         return;
     if (run->views[role].start != run->given[role].start)
         view_copy(&run->given[role], &run->views[role]);
-    if (operand->place <= BLAS_LISTED)
+    if (operand->place <= BLAS_LISTED && run->device->is_checked)
         report(run->device, run->given[role],
                operand->form == BLAS_TRIANGLE ? run->task->fill : BLAS_FULL);
 }

@@ -48,7 +48,10 @@ CUresult native_bind(CUlibrary handle, native_function *function)
 CUresult native_run(native_function *function, const void *arguments, struct context *context,
                     void *ticket)
 {
-    struct native_call call = {{device_allows, device_written, device_is_aborted}, context, ticket};
+    struct native_call call = {
+        {device_allows, device_written, device_is_aborted, queue_observer != NULL},
+        context,
+        ticket};
     driver_unlock();
     CUresult result = function(arguments, &call.device);
     driver_lock();
