@@ -126,6 +126,15 @@ static void test_pools(void)
         OK(cudnnPoolingBackward(handle, layer.descriptor, BACKWARD));
         check_slopes(pool, &layer.x, &layer.dx);
     }
+    /* Each of these windows covers the whole plane, and costs no more than that. */
+    OK(cudnnSetPooling2dDescriptor(layer.descriptor, 2, 0, 40001, 40001, 20000, 20000, 1, 1));
+    pool();
+    for (int i = 0; i < 96; i++) {
+        layer.y.values[i] = 0;
+        for (int j = 0; j < 16; j++)
+            layer.y.values[i] += layer.x.values[i / 16 * 16 + j] / 16;
+    }
+    expect(&layer.y);
     OK(cudnnDestroyPoolingDescriptor(layer.descriptor));
 }
 

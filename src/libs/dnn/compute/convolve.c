@@ -13,13 +13,31 @@ struct group {
     int64_t channels, filters;
 };
 
+/* The input under one tap of the window at one place, or -1 in the padding. */
+static int64_t input_under(const struct sliding *sliding, int64_t place, int64_t tap)
+{
+    const struct window *window = sliding->window;
+    int64_t input = 0, step = 1;
+    for (int i = window->rank - 1; i >= 0; i--) {
+        int64_t at = place % sliding->out[i] * window->stride[i] +
+                     tap % window->size[i] * window->dilation[i] - window->before[i];
+        if (at < 0 || at >= sliding->in[i])
+            return -1;
+        input += at * step;
+        step *= sliding->in[i];
+        place /= sliding->out[i];
+        tap /= window->size[i];
+    }
+    return input;
+}
+
 /* Unfolds x for so many places, or adds the unfolded gradient to it. */
 static void unfold(const struct sliding *sliding, const struct group *group, double *columns,
                    int64_t first, int64_t count, bool adds)
 {
     for (int64_t tap = 0; tap < sliding->taps; tap++)
         for (int64_t place = 0; place < count; place++) {
-            int64_t input = sliding_input(sliding, first + place, tap);
+            int64_t input = input_under(sliding, first + place, tap);
             for (int64_t channel = 0; channel < group->channels; channel++) {
                 double *cell = &columns[(place * group->channels + channel) * sliding->taps + tap];
                 if (!adds)

@@ -15,36 +15,35 @@ struct sliding sliding_of(const struct window *window, const struct tensor *x,
     return sliding;
 }
 
-int64_t sliding_input(const struct sliding *sliding, int64_t place, int64_t tap)
+/* Lists the inputs under the window at one place, without a visit to its padding. */
+static int64_t list_inputs(const struct sliding *sliding, int64_t place, int64_t *inputs)
 {
     const struct window *window = sliding->window;
-    int64_t input = 0, step = 1;
-    for (int i = window->rank - 1; i >= 0; i--) {
-        int64_t at = place % sliding->out[i] * window->stride[i] +
-                     tap % window->size[i] * window->dilation[i] - window->before[i];
-        if (at < 0 || at >= sliding->in[i])
-            return -1;
-        input += at * step;
-        step *= sliding->in[i];
-        place /= sliding->out[i];
-        tap /= window->size[i];
+    int64_t count = 1, step = 1;
+    *inputs = 0;
+    for (int i = window->rank - 1; i >= 0; step *= sliding->in[i], place /= sliding->out[i--]) {
+        int64_t start = place % sliding->out[i] * window->stride[i] - window->before[i];
+        int64_t first = start < 0 ? 0 : start, end = start + window->size[i];
+        int64_t length = (end < sliding->in[i] ? end : sliding->in[i]) - first;
+        if (length <= 0)
+            return 0;
+        for (int64_t at = length * count - 1; at >= 0; at--)
+            inputs[at] = inputs[at % count] + (first + at / count) * step;
+        count *= length;
     }
-    return input;
+    return count;
 }
 
 /* Lists the inputs that make the output at one place, which is their sum over `divisor`. */
 static int64_t choose(const struct task *task, const struct sliding *sliding, const double *x,
                       int64_t place, int64_t *chosen, double *divisor)
 {
-    bool is_max = task->mode == DNN_POOLING_MAX || task->mode == DNN_POOLING_MAX_DETERMINISTIC;
-    int64_t count = 0;
-    for (int64_t tap = 0; tap < sliding->taps; tap++) {
-        int64_t input = sliding_input(sliding, place, tap);
-        if (input >= 0 && (!is_max || !count))
-            chosen[count++] = input;
-        else if (input >= 0 &&
-                 (x[input] > x[*chosen] || isnan(x[task->sliding.drops_nan ? *chosen : input])))
-            *chosen = input;
+    int64_t count = list_inputs(sliding, place, chosen);
+    if (count && (task->mode == DNN_POOLING_MAX || task->mode == DNN_POOLING_MAX_DETERMINISTIC)) {
+        for (int64_t i = 1; i < count; i++)
+            if (x[chosen[i]] > x[*chosen] || isnan(x[chosen[task->sliding.drops_nan ? 0 : i]]))
+                *chosen = chosen[i];
+        count = 1;
     }
     *divisor = task->mode == DNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING ? sliding->taps : count;
     return count;
@@ -58,7 +57,7 @@ void run_pool(struct job *job, const struct task *task)
     const double *x = job_load(job, &all[POOL_X]),
                  *dy = task->is_backward ? job_load(job, pooled) : NULL;
     double *results = job_take(job, tensor_count(output), sizeof *results), divisor;
-    int64_t *chosen = job_take(job, sliding.taps, sizeof *chosen);
+    int64_t *chosen = job_take(job, sliding.inputs, sizeof *chosen);
     for (int64_t at = 0, total = tensor_count(pooled); at < total; at++) {
         int64_t plane = at / sliding.places * sliding.inputs;
         int64_t count = choose(task, &sliding, x + plane, at % sliding.places, chosen, &divisor);

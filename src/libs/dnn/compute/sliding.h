@@ -13,8 +13,6 @@ struct sliding {
 
 struct sliding sliding_of(const struct window *window, const struct tensor *x,
                           const struct tensor *y);
-/* The input under one tap of the window at one place, or -1 in the padding. */
-int64_t sliding_input(const struct sliding *sliding, int64_t place, int64_t tap);
 
 /*
  * Each of these writes `tensors[output]` from the other two, which are in the order of CONV_Y to
