@@ -128,6 +128,16 @@ static void test_refusals(void)
     void *limited =
         MAKE(OPERATION_MATMUL, CHILD(OPERATION_MATMUL_ADESC, x), CHILD(OPERATION_MATMUL_BDESC, x),
              CHILD(OPERATION_MATMUL_CDESC, y), CHILD(OPERATION_MATMUL_DESC + 2, x));
+    /* Since cuDNN 9.22 a tensor can have a pointer to its value, in an attribute after those that
+     * we know. */
+    const int64_t ones[] = {1, 1, 1, 1};
+    void *constant =
+        MAKE(TENSOR, ENUM(TENSOR_DATA_TYPE, DATA_TYPE, DNN_DATA_DOUBLE),
+             LIST(TENSOR_DIMENSIONS, INT64, 4, ones), LIST(TENSOR_STRIDES, INT64, 4, ones),
+             NUMBER(TENSOR_UNIQUE_ID, 3), NUMBER(TENSOR_BYTE_ALIGNMENT, 8),
+             LIST(TENSOR_REORDERING_MODE + 1, VOID_PTR, 1, (const void *[]){&one}));
+    void *sum = building_pointwise(DNN_POINTWISE_ADD, x, constant, y);
+    CHECK(!building_plan(handle, 1, &sum, &size));
     CHECK(!building_plan(handle, 1, &unknown, &size) && !building_plan(handle, 1, &limited, &size));
     OK(building_end());
     void *wrong = building_convolution(0, SHAPE(1, 0, 1, 1, 4, 4), SHAPE(2, 0, 1, 1, 2, 2),

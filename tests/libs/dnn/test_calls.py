@@ -19,7 +19,7 @@ def server():
 def test_results_are_right_on_the_software_device(command):
     ran = run(KERF, command, "--device", "soft", CALLS)
     assert ran.stdout == "passed\n"
-    assert "no engine for operations of type 29" in ran.stderr
+    assert "the software device has no engine for a tensor that is" in ran.stderr
 
 
 def test_results_are_right_through_a_server(server):

@@ -72,6 +72,15 @@ static int set_children(struct node *node, int name, int64_t count, void *const 
     return status;
 }
 
+static int set_constant(struct node *tensor, int name, const void *value)
+{
+    char bytes[NODE_SCALAR_MAX] = {0};
+    size_t size = tensor_type_size((int)node_integer(tensor, DNN_ATTR_TENSOR_DATA_TYPE, -1));
+    if (!value || !size || size > sizeof bytes)
+        return DNN_BAD("a tensor's constant is a null pointer, or comes before its type");
+    return NODE_SET(tensor, name, NODE_TYPE_CONSTANT, 1, memcpy(bytes, value, size));
+}
+
 int cudnnBackendSetAttribute(void *handle, int name, int type, int64_t count, const void *values)
 {
     struct node *node;
@@ -82,6 +91,9 @@ int cudnnBackendSetAttribute(void *handle, int name, int type, int64_t count, co
         status = DNN_FAIL(NOT_INITIALIZED, "a descriptor that is final cannot be changed");
     else if (type == DNN_TYPE_BACKEND_DESCRIPTOR && values && count > 0 && count <= NODE_BYTES_MAX)
         status = set_children(node, name, count, values);
+    else if (type == DNN_TYPE_VOID_PTR && node->kind == DNN_BACKEND_TENSOR_DESCRIPTOR && values &&
+             count == 1)
+        status = set_constant(node, name, *(void *const *)values);
     else
         status = NODE_SET(node, name, type, count, (void *)values);
     node_release(node);

@@ -10,7 +10,7 @@ size_t node_type_size(int type)
     static const uint8_t not_four[256] = {
         [DNN_TYPE_HANDLE] = 8, [DNN_TYPE_BOOLEAN] = 1,   [DNN_TYPE_INT64] = 8,
         [DNN_TYPE_DOUBLE] = 8, [DNN_TYPE_VOID_PTR] = 8,  [DNN_TYPE_BACKEND_DESCRIPTOR] = 8,
-        [DNN_TYPE_CHAR] = 1,   [DNN_TYPE_FRACTION] = 16,
+        [DNN_TYPE_CHAR] = 1,   [DNN_TYPE_FRACTION] = 16, [NODE_TYPE_CONSTANT] = NODE_SCALAR_MAX,
     };
     return (unsigned)type >= ARRAY_SIZE(not_four) ? 0 : not_four[type] ? not_four[type] : 4;
 }

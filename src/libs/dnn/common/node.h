@@ -14,6 +14,9 @@
 
 enum {
     NODE_KINDS = 256, /* with room for those of newer versions */
+    /* Our own type for a tensor's constant, which the program gives by a pointer: its bytes. */
+    NODE_TYPE_CONSTANT = 255,
+    NODE_SCALAR_MAX = 16,
     NODE_DEPTH_MAX = 16,
     NODE_ATTRIBUTES_MAX = 64,
     NODE_BYTES_MAX = 1 << 24, /* of one attribute */

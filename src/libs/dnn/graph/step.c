@@ -105,7 +105,8 @@ static int check_attribute(const struct node_attribute *attribute,
     bool is_tensor = attribute->type == DNN_TYPE_BACKEND_DESCRIPTOR && attribute->count &&
                      (*child)->kind == DNN_BACKEND_TENSOR_DESCRIPTOR;
     return is_tensor && !is_plain(*child)
-               ? UNSUPPORTED("a tensor that is ragged, vectorised, reordered or of 8 bits")
+               ? UNSUPPORTED(
+                     "a tensor that is ragged, constant, vectorised, reordered or of 8 bits")
                : 0;
 }
 

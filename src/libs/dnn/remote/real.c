@@ -5,8 +5,7 @@
 #include "libs/dnn/remote/reply.h"
 
 enum {
-    SCALAR_MAX = 16, /* the bytes that travel of a tensor that is passed by value */
-    ALL = 0,         /* as many as the library says that there are */
+    ALL = 0, /* as many as the library says that there are */
 };
 
 /* What is read back. An attribute that is not an answer is needed to build the descriptor again. */
@@ -56,8 +55,21 @@ static int create(struct node *node)
     return CALL(cudnnBackendCreateDescriptor, node->kind, &node->product);
 }
 
+/* No more than this has come with a tensor that is constant, or is passed by value. */
+static bool is_scalar(const struct node *node)
+{
+    struct tensor tensor;
+    return node_tensor(node, &tensor) &&
+           tensor_extent(&tensor) * tensor_type_size(tensor.type) <= NODE_SCALAR_MAX;
+}
+
 static int set(struct node *node, const struct node_attribute *attribute, void *handle)
 {
+    if (attribute->type == NODE_TYPE_CONSTANT)
+        return attribute->count == 1 && is_scalar(node)
+                   ? CALL(cudnnBackendSetAttribute, node->product, attribute->name,
+                          DNN_TYPE_VOID_PTR, 1, &attribute->values)
+                   : DNN_FAIL(NOT_SUPPORTED, "a constant tensor is no scalar");
     bool is_handle = attribute->type == DNN_TYPE_HANDLE;
     if (!is_handle && attribute->type != DNN_TYPE_BACKEND_DESCRIPTOR)
         return CALL(cudnnBackendSetAttribute, node->product, attribute->name, attribute->type,
@@ -83,11 +95,8 @@ int real_build(struct node *node, void *handle)
 {
     if (node->product)
         return 0;
-    struct tensor tensor;
     if (node_find(node, DNN_ATTR_TENSOR_IS_BY_VALUE) &&
-        node_integer(node, DNN_ATTR_TENSOR_IS_BY_VALUE, 1) &&
-        (!node_tensor(node, &tensor) ||
-         tensor_extent(&tensor) * tensor_type_size(tensor.type) > SCALAR_MAX))
+        node_integer(node, DNN_ATTR_TENSOR_IS_BY_VALUE, 1) && !is_scalar(node))
         return DNN_FAIL(NOT_SUPPORTED, "a tensor that is passed by value is no scalar");
     int status = create(node);
     for (size_t i = 0; !status && i < node->count; i++)
