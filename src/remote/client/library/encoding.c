@@ -5,6 +5,7 @@
 #include "base/diag.h"
 #include "base/hash.h"
 #include "remote/calls/roles.h"
+#include "remote/client/blocks.h"
 #include "remote/client/coherence.h"
 #include "remote/client/library/answers.h"
 #include "remote/client/library/request.h"
@@ -53,7 +54,7 @@ static void encode_address(struct library_request *request, CUdeviceptr address)
         coherence_name(memory);
     /* No library looks at what stands behind an address, so nothing here raises a doubt. */
     bool queued = call->queued;
-    codec_span(&call->codec, &address, 0, memory != NULL);
+    codec_span(&call->codec, &address, 0, memory && blocks_cover(address, 1));
     call->queued = queued;
     gather(&request->shape, !address ? 0 : address % 256 ? (address | 16) & -(address | 16) : 256);
     gather(&request->places, address);

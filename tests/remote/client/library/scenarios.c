@@ -223,6 +223,18 @@ static void pinned_registered_and_managed_memory_are_operands(void **state)
     free(kinds[1]);
 }
 
+static void an_operand_without_elements_may_lie_just_past_memory_from_a_pool(void **state)
+{
+    float *pooled, sum;
+    OK(cuMemAllocAsync((CUdeviceptr *)&pooled, 128 * sizeof *pooled, stream));
+    OK(cuMemsetD32Async((CUdeviceptr)pooled, 0x3f800000, 128, stream));
+    OK(toySscale(box, 0, &(float){2}, pooled + 128));
+    OK(toySum(box, 128, pooled, &sum));
+    assert_int_equal(sum, 128);
+    OK(cuMemFreeAsync((CUdeviceptr)pooled, stream));
+    OK(cuStreamSynchronize(stream));
+}
+
 static void operations_are_captured_and_their_nodes_stay_closed(void **state)
 {
     CUgraph graph;
@@ -394,6 +406,7 @@ int main(int count, char **words)
         TEST(only_opaque_structures_that_were_given_out_are_taken),
         TEST(strings_workspaces_and_other_results_travel),
         TEST(pinned_registered_and_managed_memory_are_operands),
+        TEST(an_operand_without_elements_may_lie_just_past_memory_from_a_pool),
         TEST(operations_are_captured_and_their_nodes_stay_closed),
         TEST(a_wait_covers_the_operations_before_it),
         TEST(each_thread_has_its_own_default_stream),
