@@ -64,7 +64,7 @@ def generation():
 
     folder = Path(sys.prefix).parent / "distilgpt2"
     prompt = AutoTokenizer.from_pretrained(folder)("The capital of France is", return_tensors="pt")
-    model = AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager")
+    model = AutoModelForCausalLM.from_pretrained(folder)
     expected = model.generate(**prompt, max_new_tokens=8, do_sample=False)
     same(model.cuda().generate(**prompt.to("cuda"), max_new_tokens=8, do_sample=False), expected, 0)
 
