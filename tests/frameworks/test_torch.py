@@ -15,6 +15,14 @@ def test_results_match_the_cpus(kerf_run, case, tmp_path):
     assert result.stdout == f"ok {case}\n"
 
 
+@pytest.mark.on("soft", "server")
+def test_the_doctor_passes_it_and_knows_its_libraries_are_served(kerf_run):
+    kerf, _, *device = kerf_run
+    report = run(kerf, "doctor", *device, BIN / "python").stdout
+    assert re.search(r"torch \S+ would run\n.*compute capability 12.0", report)
+    assert not re.search("cublas|cudnn|cufft|cusolver|cusparse|nccl", report)
+
+
 @pytest.mark.parametrize("expandable", [False, True])
 def test_a_quota_is_shown_and_raises_pytorchs_own_error(kerf_run, expandable):
     allocator = {"PYTORCH_ALLOC_CONF": f"expandable_segments:{expandable}"}
