@@ -115,26 +115,37 @@ static bool hold_flags(struct publication *it, const struct stretch *stretch)
     return false;
 }
 
-/* The memory, or a copy that cannot be unmapped under us. It may shorten `size`, even to 0. */
+/*
+ * With the twins locked. The memory, or a copy that cannot be unmapped under us. A page that has
+ * gone counts as unchanged. Those behind it are still read, since they may be a new buffer's.
+ */
 static const uint8_t *view(struct publication *it, const struct mirror *mirror, size_t offset,
-                           size_t *size)
+                           size_t size)
 {
     uint8_t *memory = mirror->memory + offset;
     if (!(mirror->traits & MIRROR_FOREIGN) ||
         !((it->options & PUBLISH_UNASKED) || (mirror->traits & MIRROR_FOR_GRAPHS)))
         return memory;
-    ssize_t copied = process_vm_readv(getpid(), &(struct iovec){it->snapshot, *size}, 1,
-                                      &(struct iovec){memory, *size}, 1, 0);
-    if (copied < 0 && errno != EFAULT)
-        return memory;
-    *size = copied < 0 ? 0 : copied;
+    pid_t self = getpid();
+    for (size_t at = 0; at < size;) {
+        ssize_t copied = process_vm_readv(self, &(struct iovec){it->snapshot + at, size - at}, 1,
+                                          &(struct iovec){memory + at, size - at}, 1, 0);
+        if (copied < 0 && errno != EFAULT)
+            return memory;
+        if (copied <= 0) {
+            size_t rest = TRACKING_PAGE - (uintptr_t)(memory + at) % TRACKING_PAGE;
+            copied = (ssize_t)min_u64(rest, size - at);
+            memcpy(it->snapshot + at, mirror->twin + offset + at, copied);
+        }
+        at += copied;
+    }
     return it->snapshot;
 }
 
 /* With the twins locked. Fills the notice with the changes of one piece, and returns its size. */
 static size_t gather(struct publication *it, struct mirror *mirror, size_t offset, size_t size)
 {
-    const uint8_t *memory = view(it, mirror, offset, &size);
+    const uint8_t *memory = view(it, mirror, offset, size);
     uint8_t *twin = mirror->twin + offset, *out = it->notice;
     for (size_t at = 0, length; (length = changes_find(memory, twin, size, &at)); at += length) {
         struct stretch stretch = {mirror, offset + at, length, out + sizeof(struct change_header)};
@@ -306,11 +317,10 @@ bool mirrors_have_flag(struct mirrors *mirrors)
     bool found = false;
     pthread_mutex_lock(&mirrors->lock);
     list_for_each (mirror, &mirrors->watched, struct mirror, watched_link) {
-        size_t size = mirror->size, at = 0;
         if (found || mirror->paused)
             continue;
-        const uint8_t *memory = view(it, mirror, 0, &size);
-        found = changes_find(memory, mirror->twin, size, &at);
+        const uint8_t *memory = view(it, mirror, 0, mirror->size);
+        found = changes_find(memory, mirror->twin, mirror->size, &(size_t){0});
     }
     pthread_mutex_unlock(&mirrors->lock);
     finish(it);

@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include "remote/client/scenario.h"
 
 static void triple(void *number)
@@ -119,7 +121,39 @@ static void a_node_does_not_bring_a_destroyed_event_back(void **state)
     OK(cuGraphDestroy(graph));
 }
 
-SCENARIO_GROUP(graphs, SCENARIO(a_node_does_not_bring_a_destroyed_event_back),
+static CUgraph capture_upload(CUdeviceptr target, const void *source, size_t size, CUstream stream)
+{
+    CUgraph graph;
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cuMemcpyHtoDAsync(target, source, size, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+/* The first graph's mirror is still there, and begins with a page that is not. */
+static void a_graph_reads_pageable_memory_behind_a_page_that_has_gone(void **state)
+{
+    size_t page = 64 * KIB;
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CUdeviceptr device = device_numbers(2 * page, 0);
+    CUstream stream = new_stream();
+    CUgraphExec executable;
+    CUgraph first = capture_upload(device, pages, 2 * page, stream);
+    CUgraph second = capture_upload(device, pages + page, 4, stream);
+    OK(cuGraphInstantiate(&executable, second, 0));
+    OK(cuGraphDestroy(first));
+    munmap(pages, page);
+    *(unsigned *)(pages + page) = 7;
+    OK(cuGraphLaunch(executable, stream));
+    OK(cuStreamSynchronize(stream));
+    assert_int_equal(first_number(device), 7);
+    OK(cuGraphExecDestroy(executable));
+    OK(cuGraphDestroy(second));
+    munmap(pages + page, page);
+}
+
+SCENARIO_GROUP(graphs, SCENARIO(a_graph_reads_pageable_memory_behind_a_page_that_has_gone),
+               SCENARIO(a_node_does_not_bring_a_destroyed_event_back),
                SCENARIO(a_captured_graph_uses_host_memory_as_it_is_at_each_launch),
                SCENARIO(nodes_give_back_the_parameters_that_they_were_given),
                SCENARIO(a_spoilt_capture_takes_its_graph_along),
