@@ -106,6 +106,8 @@ struct object {
     bool is_shared;
     /* On the client: the requests that have named the stream, and how many are known to be done. */
     uint64_t uses, settled_uses;
+    /* On the client, for an executable graph: the client's `takings` when it was last uploaded. */
+    uint64_t takings;
     /* For a context, and on the client also for a pool and for memory. */
     CUdevice device;
     /* A primary context that was emptied and not retained since, or an event that tells nothing. */

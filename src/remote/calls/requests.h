@@ -274,6 +274,7 @@ CUresult remote_lease_block(CUmemoryPool pool, CUstream stream, uint64_t least, 
 CUresult remote_lease_mirrored_block(CUmemoryPool pool, CUstream stream, uint64_t least,
                                      CUdeviceptr *address, uint64_t *size, uint64_t *reserved);
 CUresult remote_mark_free(CUstream stream, CUdeviceptr address);
+CUresult remote_claim_block(CUstream stream, CUdeviceptr address, uint32_t may_wait);
 CUresult remote_return_block(CUdeviceptr address);
 CUresult remote_return_mirrored_block(CUdeviceptr address);
 CUresult remote_mirror_mapping(Mirror *mirror, CUdeviceptr address, uint64_t size);

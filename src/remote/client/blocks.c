@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/saturate.h"
-
 /* How many blocks of one size class an allocation looks at. */
 #define TRIED_MOST 32
 /* The key of frees that lie in several streams. */
@@ -42,7 +40,7 @@ static void enlist(struct block *block)
 {
     list_remove(&block->roomy_link);
     if (block->taken < block->size)
-        list_append(roomy_of(block->pool, block->size)->next, &block->roomy_link);
+        list_append(roomy_of(block->pool, block->heap.filled_bins)->next, &block->roomy_link);
 }
 
 static void set_idle(struct block *block, bool is_idle)
@@ -85,8 +83,7 @@ static bool is_free_for(struct block *block, struct order order)
 /* One piece keeps its whole block, which a pool that does not keep its memory would give back. */
 uint64_t blocks_size_most(const struct pool *pool, uint64_t size)
 {
-    uint64_t wasted = size_subtract(pool->held, pool->used + pool->idle_size);
-    uint64_t waste = size_subtract(pool->facts.spare, wasted);
+    uint64_t waste = size_subtract(pool->facts.spare, pool_waste(pool));
     if (!pool_keeps(pool))
         waste = min_u64(waste, max_u64(size, BLOCK_UNIT));
     size = align_up(size, PIECE_ALIGNMENT);
@@ -133,6 +130,38 @@ CUdeviceptr blocks_take(struct pool *pool, uint64_t size, struct order order, bo
         *was_crowded |= foreign >= TRIED_MOST / 2;
     }
     return 0;
+}
+
+/* A gap that it gives goes to the front, so that the next look finds others. */
+size_t blocks_find_gaps(struct pool *pool, uint64_t size, bool takes_any, struct gap *gaps,
+                        size_t count_most)
+{
+    uint64_t needed = align_up(size, PIECE_ALIGNMENT);
+    size_t count = 0;
+    for (struct list *list = roomy_of(pool, needed); list < pool->roomy + 64; list++) {
+        size_t left = takes_any ? SIZE_MAX : TRIED_MOST;
+        for (struct list *link = list->prev; link != list && left-- && count < count_most;
+             link = link->prev) {
+            struct block *block = CONTAINER_OF(link, struct block, roomy_link);
+            if ((block->taken || takes_any) && heap_has_room(&block->heap, needed))
+                gaps[count++] = (struct gap){block->id, block->started, block->first->address};
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        enlist(objects_get(&client.objects, gaps[i].block)->data);
+    return count;
+}
+
+/* From now on it is as if this stream had made the block's frees. */
+CUdeviceptr blocks_take_gap(struct gap gap, uint64_t size, struct order order)
+{
+    const struct object *memory = objects_get(&client.objects, gap.block);
+    struct block *block = memory ? memory->data : NULL;
+    if (!block || block->started != gap.version || list_empty(&block->roomy_link))
+        return 0;
+    note_order(block, order);
+    block->freed_serial = last_serial;
+    return carve(block, size);
 }
 
 /* The driver may have taken the block from a free that this stream has not reached. */
@@ -203,8 +232,6 @@ const struct object *blocks_cover(uint64_t address, uint64_t size)
 
 const struct object *blocks_withdraw(struct pool *pool)
 {
-    if (list_empty(&pool->idle))
-        return NULL;
     struct block *block = CONTAINER_OF(pool->idle.next, struct block, idle_link);
     set_idle(block, false);
     list_remove(&block->roomy_link);

@@ -224,6 +224,8 @@ static struct blob exchange(struct call *call, struct server *server)
         call->result = call->queued ? queue(call, server) : ask(call, server, &reply);
     if (call->flags & (CALL_SYNCS | CALL_RECLAIMS))
         ++*(call->flags & CALL_RECLAIMS ? &client.reclaims : &client.waits);
+    if (call->flags & CALL_RECLAIMS)
+        client.takings++;
     if (UNLIKELY(minds_pools) && (call->flags & CALL_SYNCS) && !call->result)
         pools_after_wait();
     call->locked = !call->queued || (call->flags & CALL_EFFECTS);

@@ -84,10 +84,12 @@ struct client {
     /* Blocking copies and memsets all wait, since memory is shared or something has asked for it.
      */
     atomic_bool syncs_memops;
-    /* How many blocks of pools have no piece. Changed under the lock. */
+    /* How many blocks of pools have no piece, or are being returned. Changed under the lock. */
     atomic_size_t idle_blocks;
     /* How many requests may have made a pool shrink: any pool, and one that keeps no memory. */
     _Atomic uint64_t reclaims, waits;
+    /* How many may have taken device memory, and for that the memory of graphs. */
+    _Atomic uint64_t takings;
 
     /* Guards the rest. The connection's callbacks never take it, and no answer is awaited under it.
      */

@@ -5,6 +5,7 @@
 #include "remote/client/call.h"
 #include "remote/client/callbacks.h"
 #include "remote/client/pageable.h"
+#include "remote/client/pool_returns.h"
 
 static bool graphs_use_client(void)
 {
@@ -14,9 +15,31 @@ static bool graphs_use_client(void)
     return any || callbacks_any_in_graphs();
 }
 
+/* A graph takes its memory when it is first uploaded, and again after something else has had it. */
+static void make_room_for(CUgraphExec handle)
+{
+    if (LIKELY(!client.idle_blocks) || client.state || this_thread.in_callback)
+        return;
+    client_lock();
+    struct object *executable = objects_get_kind(&client.objects, KIND_EXEC, (uint64_t)handle);
+    bool may_take = executable && executable->takings != client.takings;
+    if (may_take)
+        executable->takings = client.takings;
+    client_unlock();
+    if (may_take)
+        pools_before_call(CALL_RECLAIMS);
+}
+
+CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
+{
+    make_room_for(hGraphExec);
+    return send_cuGraphUpload(NULL, hGraphExec, hStream);
+}
+
 /* The client does not know which graph has which nodes, so it must know when any may be running. */
 CUresult cuGraphLaunch(CUgraphExec hGraph, CUstream hStream)
 {
+    make_room_for(hGraph);
     CUresult result = send_cuGraphLaunch(NULL, hGraph, hStream);
     return !result && graphs_use_client() ? callbacks_mark(hStream) : result;
 }

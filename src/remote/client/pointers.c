@@ -139,6 +139,17 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr 
     return CUDA_SUCCESS;
 }
 
+/* A length must be that of the whole allocation, which for the driver is a piece's block. */
+CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                unsigned int flags)
+{
+    struct object memory;
+    bool is_piece =
+        !client.state && find(&(CUdeviceptr){dptr}, &memory) && memory_is_block(&memory);
+    return send_cuStreamAttachMemAsync(NULL, hStream, dptr,
+                                       is_piece && length == memory.size ? 0 : length, flags);
+}
+
 CUresult cuMemRangeGetAttributes(void **data, size_t *dataSizes, CUmem_range_attribute *attributes,
                                  size_t numAttributes, CUdeviceptr devPtr, size_t count)
 {

@@ -6,6 +6,12 @@
 
 static struct list pools = LIST_EMPTY_INIT(pools);
 
+/* Blocks that are neither in a pool's list nor known to the server to be free. Under the lock. */
+static struct {
+    size_t count;
+    pthread_cond_t arrived;
+} under_way = {0, PTHREAD_COND_INITIALIZER};
+
 struct pool *pool_new(const struct pool_facts *facts)
 {
     struct pool *pool = calloc(1, sizeof *pool);
@@ -20,6 +26,12 @@ struct pool *pool_new(const struct pool_facts *facts)
     return pool;
 }
 
+struct pool *pool_of(CUmemoryPool handle)
+{
+    const struct object *object = objects_get_kind(&client.objects, KIND_POOL, (uint64_t)handle);
+    return object ? object->data : NULL;
+}
+
 void pool_release(struct pool *pool)
 {
     if (--pool->users)
@@ -31,9 +43,12 @@ void pool_release(struct pool *pool)
 /* A host function may read a mirrored block until its stream has passed the free. */
 bool pool_return_one(struct pool *pool, bool must_ask)
 {
-    const struct object *memory = blocks_withdraw(pool);
-    if (!memory)
+    if (!pool->idle_count)
         return false;
+    /* Other threads read this without the lock, and must go on seeing the block. */
+    client.idle_blocks++;
+    under_way.count++;
+    const struct object *memory = blocks_withdraw(pool);
     uint64_t id = memory->id, start = memory->start;
     struct route route = {memory->server, blocks_context(memory), .must_ask = must_ask};
     client_unlock();
@@ -43,6 +58,9 @@ bool pool_return_one(struct pool *pool, bool must_ask)
     client_lock();
     if (result && (memory = objects_get(&client.objects, id)))
         blocks_restore(memory);
+    client.idle_blocks--;
+    if (!--under_way.count)
+        pthread_cond_broadcast(&under_way.arrived);
     return true;
 }
 
@@ -53,6 +71,7 @@ void pool_return_all(struct pool *pool, bool must_ask)
     }
 }
 
+/* The caller's next request follows the returns that other threads have begun, too. */
 static void return_each(bool (*is_due)(const struct pool *))
 {
     client_lock();
@@ -64,6 +83,8 @@ static void return_each(bool (*is_due)(const struct pool *))
         link = link->next;
         pool_release(pool);
     }
+    while (under_way.count)
+        pthread_cond_wait(&under_way.arrived, &client.lock);
     client_unlock();
 }
 

@@ -10,6 +10,8 @@ void pools_after_wait(void);
 
 /* The rest with the client locked. A new pool has one user. */
 struct pool *pool_new(const struct pool_facts *facts);
+/* NULL before its first allocation. */
+struct pool *pool_of(CUmemoryPool handle);
 void pool_release(struct pool *pool);
 /* For the object of a pool or a block. */
 void pools_finalize(struct object *object);

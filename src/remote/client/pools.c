@@ -6,6 +6,9 @@
 /* Larger than any device, and small enough for sums not to wrap. */
 #define DIVIDED_SIZE_MOST (UINT64_C(1) << 48)
 
+/* How many gaps an allocation asks about, where the device is full. */
+#define GAPS_MOST 16
+
 struct wish {
     struct pool *pool;
     CUmemoryPool handle;
@@ -13,13 +16,6 @@ struct wish {
     struct order order;
     uint64_t size;
 };
-
-/* With the client locked. NULL before its first allocation. */
-static struct pool *pool_of(CUmemoryPool handle)
-{
-    const struct object *object = objects_get_kind(&client.objects, KIND_POOL, (uint64_t)handle);
-    return object ? object->data : NULL;
-}
 
 /* With the client locked, which it lets go of meanwhile. An older server divides no pool. */
 static struct pool *learn_pool(CUmemoryPool handle)
@@ -44,6 +40,12 @@ static const struct object *context_of(CUstream handle, struct order *order)
     return objects_get_kind(&client.objects, KIND_CONTEXT, id);
 }
 
+/* With the client locked. Whether it may hold the room that the server lacks. */
+static bool has_reserve(const struct wish *wish)
+{
+    return client.idle_blocks || pool_waste(wish->pool) >= wish->size;
+}
+
 /* With the client locked, which it lets go of meanwhile. */
 static CUresult lease(const struct wish *wish, uint64_t most, CUdeviceptr *address)
 {
@@ -51,7 +53,7 @@ static CUresult lease(const struct wish *wish, uint64_t most, CUdeviceptr *addre
     struct route route = {.server = SERVER_ANY, .context = wish->order.context};
     CUdeviceptr start;
     uint64_t size, reserved, least = align_up(wish->size, PIECE_ALIGNMENT);
-    uint32_t has_idle = most && client.idle_blocks;
+    uint32_t has_idle = most && has_reserve(wish);
     /* To make room, the driver may trim the other pools. */
     struct shrinkings seen = {++client.reclaims, client.waits};
     client_unlock();
@@ -65,11 +67,50 @@ static CUresult lease(const struct wish *wish, uint64_t most, CUdeviceptr *addre
     client_lock();
     struct object *memory = result ? NULL : objects_memory_at(&client.objects, start);
     if (memory) {
+        client.takings += reserved > pool->reserved;
         pool->reserved = reserved;
         pool->seen = seen;
         *address = blocks_add(pool, memory, wish->size, wish->order);
     }
     return result || *address ? result : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/*
+ * Likewise. The server knows whether a gap's frees have run, and can make the stream wait for them.
+ * Where another thread has been at the block meanwhile, the search starts again.
+ */
+static CUdeviceptr claim(const struct wish *wish, bool is_full, bool may_wait)
+{
+    struct route route = {.server = SERVER_ANY, .context = wish->order.context};
+    struct gap gaps[GAPS_MOST];
+    CUdeviceptr address = 0;
+    for (int searches = is_full ? GAPS_MOST : 1; searches && !address; searches--) {
+        size_t count =
+            blocks_find_gaps(wish->pool, wish->size, is_full, gaps, is_full ? GAPS_MOST : 1);
+        size_t i = 0;
+        client_unlock();
+        while (i < count && send_remote_claim_block(&route, wish->stream, gaps[i].start, may_wait))
+            i++;
+        client_lock();
+        if (i == count)
+            break;
+        address = blocks_take_gap(gaps[i], wish->size, wish->order);
+    }
+    return address;
+}
+
+/* Likewise. Waiting for another stream comes last, as in a driver. */
+static CUresult scrape(const struct wish *wish, bool had_reserve, CUdeviceptr *address)
+{
+    client_unlock();
+    pools_before_call(CALL_RECLAIMS);
+    client_lock();
+    if ((*address = claim(wish, true, false)))
+        return CUDA_SUCCESS;
+    CUresult result = had_reserve ? lease(wish, 0, address) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && (*address = claim(wish, true, true)))
+        return CUDA_SUCCESS;
+    return result;
 }
 
 /* Likewise. In doubt the driver gets a call to refuse. */
@@ -78,19 +119,16 @@ static CUresult divide(const struct wish *wish, bool is_sure, CUdeviceptr *addre
     struct pool *pool = wish->pool;
     bool was_crowded = false;
     *address = is_sure ? blocks_take(pool, wish->size, wish->order, &was_crowded) : 0;
+    if (!*address && is_sure && pool_waste(pool) > pool->facts.spare)
+        *address = claim(wish, false, false);
     if (*address)
         return CUDA_SUCCESS;
     for (size_t left = pool->idle_count;
          left && (was_crowded || pool->idle_size > pool->facts.spare); left--, was_crowded = false)
         pool_return_one(pool, false);
-    bool had_idle = client.idle_blocks;
+    bool had_reserve = has_reserve(wish);
     CUresult result = lease(wish, blocks_size_most(pool, wish->size), address);
-    if (result != CUDA_ERROR_OUT_OF_MEMORY || !had_idle)
-        return result;
-    client_unlock();
-    pools_before_call(CALL_RECLAIMS);
-    client_lock();
-    return lease(wish, 0, address);
+    return result == CUDA_ERROR_OUT_OF_MEMORY ? scrape(wish, had_reserve, address) : result;
 }
 
 /* False where the call must go to the server as it is. */
@@ -183,6 +221,30 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 }
 
 /*
+ * A free waits for the device, but the worker stops mirroring the memory as soon as it begins. So
+ * the wait comes first, for the host functions and kernels that still use managed memory.
+ */
+static CUresult free_whole(CUdeviceptr address)
+{
+    if (client.state || this_thread.in_callback)
+        return send_cuMemFree_v2(NULL, address);
+    client_lock();
+    const struct object *memory = objects_memory_at(&client.objects, address);
+    const struct server *server = memory ? &client.servers[memory->server] : NULL;
+    bool may_be_used = memory && memory->type == MEMORY_MANAGED && memory->start == address &&
+                       server->started != server->finished;
+    struct route route = {.may_be_unknown = true};
+    if (may_be_used) {
+        route.server = memory->server;
+        route.context = memory->context;
+    }
+    client_unlock();
+    CUresult waited = may_be_used ? send_remote_outwait(&route) : CUDA_SUCCESS;
+    CUresult result = send_cuMemFree_v2(NULL, address);
+    return result || waited == CUDA_ERROR_NOT_SUPPORTED ? result : waited;
+}
+
+/*
  * CUDA does not wait here, and a GPU's pool keeps the memory until the next wait. So does this one
  * while work may be running, and that wait must then reach the server.
  */
@@ -190,69 +252,23 @@ CUresult cuMemFree_v2(CUdeviceptr dptr)
 {
     int index = server_of_piece(dptr);
     if (index == SERVER_ANY)
-        return send_cuMemFree_v2(NULL, dptr);
+        return free_whole(dptr);
     struct server *server = &client.servers[index];
+    /* Any question shows a sticky error. */
+    CUresult result = server->in_doubt && this_thread.current
+                          ? send_cuMemGetInfo_v2(NULL, &(size_t){0}, &(size_t){0})
+                          : CUDA_SUCCESS;
+    if (result)
+        return result;
     client_lock();
     struct pool *pool = blocks_give(dptr, (struct order){0});
-    CUresult result = pool ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    result = pool ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     server->settled_ns = 0;
     if (pool && !pool_keeps(pool) && server->finished == server->started) {
         pool->users++;
         pool_return_all(pool, true);
         pool_release(pool);
     }
-    client_unlock();
-    return result;
-}
-
-/* With the client locked. The driver counts whole blocks as used, and can release only the rest. */
-static const uint64_t *known_figure(const struct pool *pool, CUmemPool_attribute attribute)
-{
-    if (!pool || !pool->facts.is_divided)
-        return NULL;
-    if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
-        return &pool->used;
-    if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
-        return &pool->used_high;
-    bool is_current =
-        pool->reserved == pool->held || (pool->seen.reclaims == client.reclaims &&
-                                         (pool_keeps(pool) || pool->seen.waits == client.waits));
-    return attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT && is_current ? &pool->reserved : NULL;
-}
-
-/* The hook asks what a pool holds after each allocation and each wait. */
-CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
-{
-    if (client.state || !value || this_thread.in_callback)
-        return send_cuMemPoolGetAttribute(NULL, pool, attr, value);
-    client_lock();
-    struct shrinkings seen = {client.reclaims, client.waits};
-    const uint64_t *known = known_figure(pool_of(pool), attr);
-    if (known)
-        wire_put64(value, *known);
-    client_unlock();
-    CUresult result = known ? CUDA_SUCCESS : send_cuMemPoolGetAttribute(NULL, pool, attr, value);
-    if (known || result || attr != CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
-        return result;
-    client_lock();
-    struct pool *own = pool_of(pool);
-    if (own && seen.reclaims == client.reclaims) {
-        own->reserved = wire_get64(value);
-        own->seen = seen;
-    }
-    client_unlock();
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
-{
-    CUresult result = send_cuMemPoolSetAttribute(NULL, pool, attr, value);
-    client_lock();
-    struct pool *own = result ? NULL : pool_of(pool);
-    if (own && attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
-        own->facts.threshold = wire_get64(value);
-    if (own && attr == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
-        own->used_high = own->used;
     client_unlock();
     return result;
 }

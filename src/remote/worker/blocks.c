@@ -4,6 +4,7 @@
 
 #include "remote/worker/footprint.h"
 #include "remote/worker/pools.h"
+#include "remote/worker/shadows.h"
 
 /* The `data` of a block: the last free in each stream. */
 struct marks {
@@ -18,6 +19,7 @@ struct marks {
 struct leaver {
     struct list link;
     CUdeviceptr address;
+    uint64_t size;
     CUmemoryPool pool;
     struct marks *marks;
 };
@@ -63,9 +65,9 @@ static uint64_t key_of_stream(const struct job *job)
     return stream ? stream->id : job->context;
 }
 
-static CUresult find_event(struct job *job, struct object *block, CUevent *event)
+static CUresult find_event(struct job *job, void **data, CUevent *event)
 {
-    struct marks *marks = block->data;
+    struct marks *marks = *data;
     for (size_t i = 0; marks && i < marks->count; i++) {
         if (marks->items[i].stream == key_of_stream(job) && (*event = event_of(marks->items[i])))
             return CUDA_SUCCESS;
@@ -73,7 +75,7 @@ static CUresult find_event(struct job *job, struct object *block, CUevent *event
     size_t count = drop_passed(marks) ? marks->count : 0;
     if (!(marks = realloc(marks, sizeof *marks + (count + 1) * sizeof *marks->items)))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    block->data = marks;
+    *data = marks;
     marks->count = count;
     CUresult result = driver.cuEventCreate(event, CU_EVENT_DISABLE_TIMING);
     if (result)
@@ -88,15 +90,30 @@ static CUresult find_event(struct job *job, struct object *block, CUevent *event
     return CUDA_SUCCESS;
 }
 
+static CUresult add_mark(struct job *job, void **data, CUstream stream)
+{
+    CUevent event;
+    CUresult result = find_event(job, data, &event);
+    return result ? result : driver.cuEventRecord(event, stream);
+}
+
+CUresult blocks_mark_new(struct job *job, CUstream stream)
+{
+    return add_mark(job, &job->created_data, stream);
+}
+
+static struct object *block_for(CUstream stream, CUdeviceptr address)
+{
+    struct object *block = objects_memory_at(&worker.objects, address);
+    bool is_usable = block && memory_is_block(block) && !job_is_retired(block);
+    return is_usable && !pools_is_captured(stream) ? block : NULL;
+}
+
 /* A graph can free only what a graph has allocated. */
 CUresult work_remote_mark_free(struct job *job, CUstream stream, CUdeviceptr address)
 {
-    struct object *block = objects_memory_at(&worker.objects, address);
-    if (!block || !memory_is_block(block) || job_is_retired(block) || pools_is_captured(stream))
-        return CUDA_ERROR_INVALID_VALUE;
-    CUevent event;
-    CUresult result = find_event(job, block, &event);
-    return result ? result : driver.cuEventRecord(event, stream);
+    struct object *block = block_for(stream, address);
+    return block ? add_mark(job, &block->data, stream) : CUDA_ERROR_INVALID_VALUE;
 }
 
 static CUmemoryPool pool_at(CUdeviceptr address)
@@ -105,6 +122,41 @@ static CUmemoryPool pool_at(CUdeviceptr address)
     driver.cuPointerGetAttributes(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE},
                                   &(void *){&pool}, address);
     return pool;
+}
+
+static bool may_add_waits(CUmemoryPool pool)
+{
+    int is_allowed = 0;
+    driver.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
+                                 &is_allowed);
+    return is_allowed;
+}
+
+static bool wait_for(const struct marks *marks, CUstream stream)
+{
+    for (size_t i = 0; marks && i < marks->count; i++) {
+        CUevent event = event_of(marks->items[i]);
+        if (!event || driver.cuStreamWaitEvent(stream, event, 0))
+            return false;
+    }
+    return true;
+}
+
+/* Frees that are all the stream's own are ahead of its next work without a wait. */
+static bool are_own(const struct job *job, const struct marks *marks)
+{
+    return marks && marks->count == 1 && marks->items[0].stream == key_of_stream(job);
+}
+
+CUresult work_remote_claim_block(struct job *job, CUstream stream, CUdeviceptr address,
+                                 uint32_t may_wait)
+{
+    struct object *block = block_for(stream, address);
+    if (!block)
+        return CUDA_ERROR_INVALID_VALUE;
+    bool is_ahead = !drop_passed(block->data) || are_own(job, block->data) ||
+                    (may_wait && may_add_waits(pool_at(address)) && wait_for(block->data, stream));
+    return is_ahead ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 static void drop_leaver(struct leaver *leaver)
@@ -145,12 +197,7 @@ void blocks_collect(void)
 
 static bool free_in(struct leaver *leaver, CUstream stream)
 {
-    for (size_t i = 0; leaver->marks && i < leaver->marks->count; i++) {
-        CUevent event = event_of(leaver->marks->items[i]);
-        if (!event || driver.cuStreamWaitEvent(stream, event, 0))
-            return false;
-    }
-    if (driver.cuMemFreeAsync(leaver->address, stream))
+    if (!wait_for(leaver->marks, stream) || driver.cuMemFreeAsync(leaver->address, stream))
         return false;
     drop_leaver(leaver);
     return true;
@@ -159,20 +206,25 @@ static bool free_in(struct leaver *leaver, CUstream stream)
 void blocks_free_own(const struct job *job, CUmemoryPool pool, CUstream stream)
 {
     list_for_each (leaver, &worker.leavers, struct leaver, link) {
-        const struct marks *marks = leaver->marks;
-        if (leaver->pool == pool && marks && marks->count == 1 &&
-            marks->items[0].stream == key_of_stream(job))
+        if (leaver->pool == pool && are_own(job, leaver->marks))
             free_in(leaver, stream);
     }
 }
 
-bool blocks_free_another(CUmemoryPool pool, CUstream stream)
+uint64_t blocks_size_leaving(CUmemoryPool pool)
 {
-    int is_allowed = 0;
-    driver.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
-                                 &is_allowed);
+    uint64_t size = 0;
+    list_for_each (leaver, &worker.leavers, struct leaver, link)
+        size += leaver->pool == pool ? leaver->size : 0;
+    return size;
+}
+
+bool blocks_free_another(CUmemoryPool pool, CUstream stream, uint64_t size)
+{
+    if (!may_add_waits(pool))
+        return false;
     list_for_each (leaver, &worker.leavers, struct leaver, link) {
-        if (is_allowed && leaver->pool == pool && free_in(leaver, stream))
+        if (leaver->pool == pool && leaver->size >= size && free_in(leaver, stream))
             return true;
     }
     return false;
@@ -184,7 +236,8 @@ CUresult work_remote_return_block(struct job *job, CUdeviceptr address)
     struct leaver *leaver = block ? malloc(sizeof *leaver) : NULL;
     if (!leaver)
         return block ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_VALUE;
-    *leaver = (struct leaver){.address = address, .pool = pool_at(address), .marks = block->data};
+    *leaver = (struct leaver){
+        .address = address, .size = block->size, .pool = pool_at(address), .marks = block->data};
     block->data = NULL;
     list_append(&worker.leavers, &leaver->link);
     /* A client that waits for the answer counts on the memory being free. */
@@ -198,6 +251,7 @@ CUresult work_remote_return_mirrored_block(struct job *job, CUdeviceptr address)
     struct object *block = objects_get(&worker.objects, job->ending);
     if (!block || drop_passed(block->data))
         return block ? CUDA_ERROR_NOT_READY : CUDA_ERROR_INVALID_VALUE;
+    shadows_mind_ending(block);
     if (!free_now(address, pool_at(address)))
         return CUDA_ERROR_NOT_READY;
     footprint_count_shared(-(int64_t)block->size);

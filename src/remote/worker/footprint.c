@@ -149,7 +149,8 @@ static bool carries_image(const struct job *job)
 static bool makes_room(const struct job *job)
 {
     uint32_t id = job->request->function;
-    return id == ID_cuStreamEndCapture || id == ID_cuMemPoolTrimTo || id == ID_cuDeviceGraphMemTrim;
+    return id == ID_remote_mark_free || id == ID_cuStreamEndCapture || id == ID_cuMemPoolTrimTo ||
+           id == ID_cuDeviceGraphMemTrim;
 }
 
 bool footprint_admits(const struct job *job)

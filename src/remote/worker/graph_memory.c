@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "remote/worker/job.h"
+#include "remote/worker/blocks.h"
 
 /* The `data` of an executable graph that allocates. */
 struct graph_memory {
@@ -73,6 +73,8 @@ static uint64_t reserved_for(const struct graph_memory *memory)
 
 static CUresult upload(CUgraphExec executable, struct graph_memory *memory, CUstream stream)
 {
+    if (memory)
+        blocks_collect();
     bool is_clear =
         memory && memory->turn && memory->turn == turn && memory->reserved == reserved_for(memory);
     CUresult result = driver.cuGraphUpload(executable, stream);

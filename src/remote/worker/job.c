@@ -82,7 +82,9 @@ void job_retire(struct job *job, uint64_t id)
     struct object *object = objects_get(&worker.objects, id);
     object->ending = true;
     worker.retired_count++;
-    shadows_mind_ending(object);
+    /* The return of a block is refused while it is in use, and its mirror must miss nothing. */
+    if (object->type != MEMORY_MIRRORED_BLOCK)
+        shadows_mind_ending(object);
     if (is_retired_in_use()) {
         job_pause(job);
         job_resume(job);

@@ -201,6 +201,13 @@ void job_created(struct job *job, enum object_kind kind, const void *value)
 void job_allocated(struct job *job, enum memory_type type, CUdeviceptr address, uint64_t size)
 {
     struct object model = objects_memory_model(&worker.objects, type, job->context, address, size);
-    if (address && size && !objects_add_memory(&worker.objects, &model))
+    if (!address || !size)
+        return;
+    struct object *memory = objects_add_memory(&worker.objects, &model);
+    if (!memory) {
         codec_fail(&job->codec, CUDA_ERROR_OUT_OF_MEMORY);
+    } else if (type == MEMORY_BLOCK) {
+        memory->data = job->created_data;
+        job->created_data = NULL;
+    }
 }

@@ -155,8 +155,27 @@ static bool may_lease(const struct job *job, CUstream stream, unsigned flags, ui
 }
 
 /*
- * More than `least` only where that takes no more of the device. A client that has idle blocks is
- * refused before the quota would refuse, and count, what may fit after their return.
+ * For a pool that may be unable to grow. The stream waits for no free of another that it can do
+ * without, and for none if all of them would not be enough.
+ */
+static CUresult allocate_by_waiting(struct job *job, CUdeviceptr *address, uint64_t size,
+                                    CUmemoryPool pool, CUstream stream, uint64_t free)
+{
+    bool may_help = size <= free + room_in(pool) + blocks_size_leaving(pool);
+    if (may_help && room_in(pool) < size && !blocks_free_another(pool, stream, size)) {
+        while (room_in(pool) < size && blocks_free_another(pool, stream, 0)) {
+        }
+    }
+    CUresult result = allocate(job, address, size, pool, stream);
+    while (result == CUDA_ERROR_OUT_OF_MEMORY && may_help &&
+           (blocks_free_another(pool, stream, size) || blocks_free_another(pool, stream, 0)))
+        result = allocate(job, address, size, pool, stream);
+    return result;
+}
+
+/*
+ * More than `least` only where that takes no more of the device. A client that has memory in
+ * reserve is refused before the quota would refuse, and count, what may fit there.
  */
 CUresult work_remote_lease_block(struct job *job, CUmemoryPool pool, CUstream stream,
                                  uint64_t least, uint64_t most, uint32_t has_idle,
@@ -167,19 +186,21 @@ CUresult work_remote_lease_block(struct job *job, CUmemoryPool pool, CUstream st
     blocks_collect();
     blocks_free_own(job, pool, stream);
     size_t free = 0;
-    driver.cuMemGetInfo_v2(&free, &(size_t){0});
+    CUresult result = driver.cuMemGetInfo_v2(&free, &(size_t){0});
+    if (result)
+        return result;
     bool may_grow = free >= align_up(least, BLOCK_UNIT);
     if (has_idle && !may_grow)
         return CUDA_ERROR_OUT_OF_MEMORY;
     uint64_t room = room_in(pool);
-    while (!may_grow && room < least && blocks_free_another(pool, stream))
-        room = room_in(pool);
     uint64_t ahead = min_u64(room < least ? BLOCK_UNIT : room, min_u64(most, LEASE_AHEAD_MOST));
     *size =
         max_u64(least, free < align_up(ahead, BLOCK_UNIT) ? 0 : ahead - ahead % PIECE_ALIGNMENT);
-    CUresult result = allocate(job, address, *size, pool, stream);
-    while (result == CUDA_ERROR_OUT_OF_MEMORY && blocks_free_another(pool, stream))
-        result = allocate(job, address, *size, pool, stream);
+    result = may_grow ? allocate(job, address, *size, pool, stream) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        result = allocate_by_waiting(job, address, *size = least, pool, stream, free);
+    if (!result && (result = blocks_mark_new(job, stream)))
+        driver.cuMemFreeAsync(*address, stream);
     *reserved = reserved_by(pool);
     return result;
 }

@@ -84,6 +84,65 @@ static void a_host_function_reads_memory_whose_free_is_queued_behind_it(void **s
     assert_int_equal(seen, 5);
 }
 
+#define ROUNDS 300
+
+struct count {
+    unsigned *number, calls, right;
+};
+
+static void check_count(void *data)
+{
+    struct count *count = data;
+    count->right += *count->number == ++count->calls;
+}
+
+/* Each query makes the client try to give the block back. */
+static void a_host_function_sees_a_kernels_write_while_others_wait(void **state)
+{
+    CUmemoryPool pool = new_pool(CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_LOCATION_TYPE_HOST);
+    CUstream stream = new_stream(), other = new_stream();
+    CUdeviceptr staged;
+    struct count count = {0};
+    OK(cuMemAllocFromPoolAsync(&staged, 4, pool, stream));
+    count.number = (unsigned *)staged;
+    OK(cuMemsetD32Async(staged, 0, 1, stream));
+    for (int i = 0; i < ROUNDS; i++) {
+        OK(launch_add(staged, 1, 1, stream));
+        OK(cuLaunchHostFunc(stream, check_count, &count));
+    }
+    OK(cuMemFreeAsync(staged, stream));
+    while (cuStreamQuery(stream) == CUDA_ERROR_NOT_READY)
+        OK(cuStreamQuery(other));
+    assert_int_equal(count.right, ROUNDS);
+    OK(cuMemPoolDestroy(pool));
+}
+
+static void a_free_that_waits_lets_host_functions_use_managed_memory(void **state)
+{
+    CUstream stream = new_stream();
+    CUdeviceptr managed;
+    OK(cuMemAllocManaged(&managed, 4, CU_MEM_ATTACH_GLOBAL));
+    struct count count = {.number = (unsigned *)managed};
+    OK(cuMemsetD32Async(managed, 0, 1, stream));
+    delay(stream);
+    OK(launch_add(managed, 1, 1, stream));
+    OK(cuLaunchHostFunc(stream, check_count, &count));
+    OK(cuMemFree(managed));
+    assert_int_equal(count.right, 1);
+}
+
+static void an_allocation_of_a_managed_pool_is_attached_whole(void **state)
+{
+    CUmemoryPool pool = new_pool(CU_MEM_ALLOCATION_TYPE_MANAGED, CU_MEM_LOCATION_TYPE_DEVICE);
+    CUstream stream = new_stream();
+    CUdeviceptr managed;
+    OK(cuMemAllocFromPoolAsync(&managed, 4096, pool, stream));
+    OK(cuStreamAttachMemAsync(stream, managed, 4096, CU_MEM_ATTACH_SINGLE));
+    FAILS(cuStreamAttachMemAsync(stream, managed, 2048, CU_MEM_ATTACH_SINGLE), INVALID_VALUE);
+    OK(cuMemFreeAsync(managed, stream));
+    OK(cuMemPoolDestroy(pool));
+}
+
 static void virtual_memory_keeps_its_bytes_from_one_mapping_to_the_next(void **state)
 {
     CUmemGenericAllocationHandle handles[2];
@@ -165,6 +224,9 @@ static void host_pages_count_against_the_servers_own_memory(void **state)
 
 SCENARIO_GROUP(host_pools, SCENARIO(the_host_and_a_kernel_share_a_pools_memory),
                SCENARIO(a_host_function_reads_memory_whose_free_is_queued_behind_it),
+               SCENARIO(a_host_function_sees_a_kernels_write_while_others_wait),
+               SCENARIO(a_free_that_waits_lets_host_functions_use_managed_memory),
+               SCENARIO(an_allocation_of_a_managed_pool_is_attached_whole),
                SCENARIO(virtual_memory_keeps_its_bytes_from_one_mapping_to_the_next));
 SCENARIO_GROUP(host_pool_limits, SCENARIO(what_no_mirror_could_follow_is_refused),
                SCENARIO(host_pages_count_against_the_servers_own_memory));

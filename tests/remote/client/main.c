@@ -1,4 +1,4 @@
-/* Usage: client_scenarios GROUP */
+/* Usage: client_scenarios GROUP [PATTERN] */
 #include <unistd.h>
 
 #include "remote/client/scenario.h"
@@ -10,7 +10,8 @@ extern const struct scenario_group copies_group, costs_group, waits_group, coher
     tensors_group, no_tensors_group, tidy_leaver_group, tidy_heir_group, pool_leaver_group,
     pool_heir_group, event_leaver_group, event_heir_group, small_lender_group, small_heir_group,
     readers_group, slow_recorder_group, waiter_group, virtual_leaver_group, virtual_heir_group,
-    green_heir_group, pools_group, pool_costs_group, host_pools_group, host_pool_limits_group;
+    green_heir_group, pools_group, pool_costs_group, host_pools_group, host_pool_limits_group,
+    full_pools_group;
 
 const char scenario_ptx[] =
     ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -137,54 +138,34 @@ void close_gate(CUstream stream, sem_t *gate)
     OK(cuLaunchHostFunc(stream, wait_at_gate, gate));
 }
 
+static void pause_briefly(void *unused)
+{
+    usleep(50000);
+}
+
+void delay(CUstream stream)
+{
+    OK(cuLaunchHostFunc(stream, pause_briefly, NULL));
+}
+
 int main(int argc, char **argv)
 {
     const struct scenario_group *groups[] = {
-        &copies_group,
-        &costs_group,
-        &waits_group,
-        &coherence_group,
-        &errors_group,
-        &graphs_group,
-        &launches_group,
-        &pressure_group,
-        &room_group,
-        &handles_group,
-        &servers_group,
-        &threads_group,
-        &reach_group,
-        &gates_group,
-        &races_group,
-        &rest_group,
-        &lender_group,
-        &borrower_group,
-        &leaver_group,
-        &heir_group,
-        &keeper_group,
-        &stranger_group,
-        &green_group,
-        &tensors_group,
-        &no_tensors_group,
-        &tidy_leaver_group,
-        &tidy_heir_group,
-        &pool_leaver_group,
-        &pool_heir_group,
-        &event_leaver_group,
-        &event_heir_group,
-        &small_lender_group,
-        &small_heir_group,
-        &readers_group,
-        &slow_recorder_group,
-        &waiter_group,
-        &virtual_leaver_group,
-        &virtual_heir_group,
-        &green_heir_group,
-        &pools_group,
-        &pool_costs_group,
-        &host_pools_group,
-        &host_pool_limits_group,
+        &copies_group,         &costs_group,        &waits_group,         &coherence_group,
+        &errors_group,         &graphs_group,       &launches_group,      &pressure_group,
+        &room_group,           &handles_group,      &servers_group,       &threads_group,
+        &reach_group,          &gates_group,        &races_group,         &rest_group,
+        &lender_group,         &borrower_group,     &leaver_group,        &heir_group,
+        &keeper_group,         &stranger_group,     &green_group,         &tensors_group,
+        &no_tensors_group,     &tidy_leaver_group,  &tidy_heir_group,     &pool_leaver_group,
+        &pool_heir_group,      &event_leaver_group, &event_heir_group,    &small_lender_group,
+        &small_heir_group,     &readers_group,      &slow_recorder_group, &waiter_group,
+        &virtual_leaver_group, &virtual_heir_group, &green_heir_group,    &pools_group,
+        &pool_costs_group,     &full_pools_group,   &host_pools_group,    &host_pool_limits_group,
     };
-    for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(groups); i++) {
+    if (argc == 3)
+        cmocka_set_test_filter(argv[2]);
+    for (size_t i = 0; argc >= 2 && i < ARRAY_SIZE(groups); i++) {
         if (strcmp(argv[1], groups[i]->name) == 0)
             return _cmocka_run_group_tests(argv[1], groups[i]->tests, groups[i]->count, NULL, NULL);
     }

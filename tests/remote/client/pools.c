@@ -1,43 +1,11 @@
 /* Stream-ordered allocation, where the client divides a pool's blocks. All holds locally too. */
-#include "remote/client/scenario.h"
-
-static CUmemoryPool new_pool(uint64_t threshold)
-{
-    CUmemoryPool pool;
-    OK(cuMemPoolCreate(&pool, &(CUmemPoolProps){.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                                .location.type = CU_MEM_LOCATION_TYPE_DEVICE}));
-    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold));
-    return pool;
-}
-
-static CUdeviceptr take(CUmemoryPool pool, size_t size, CUstream stream)
-{
-    CUdeviceptr address;
-    OK(cuMemAllocFromPoolAsync(&address, size, pool, stream));
-    return address;
-}
-
-#define FIGURE(pool, name) figure(pool, CU_MEMPOOL_ATTR_##name)
-
-static uint64_t figure(CUmemoryPool pool, CUmemPool_attribute attribute)
-{
-    uint64_t value;
-    OK(cuMemPoolGetAttribute(pool, attribute, &value));
-    return value;
-}
+#include "remote/client/pools.h"
 
 static uint64_t attribute_of(CUdeviceptr address, CUpointer_attribute attribute)
 {
     uint64_t value = 0;
     OK(cuPointerGetAttribute(&value, attribute, address));
     return value;
-}
-
-static size_t free_bytes(void)
-{
-    size_t free, total;
-    OK(cuMemGetInfo(&free, &total));
-    return free;
 }
 
 static void each_allocation_has_its_own_bounds_and_life(void **state)
@@ -101,6 +69,7 @@ static void a_wait_for_an_event_releases_what_was_freed_before_it(void **state)
     OK(cuEventSynchronize(event));
     assert_int_equal(FIGURE(pool, RESERVED_MEM_CURRENT), 0);
     sem_post(&gate);
+    OK(cuStreamSynchronize(stream));
     OK(cuMemPoolDestroy(pool));
 }
 

@@ -95,10 +95,14 @@ static void a_capture_that_fills_the_room_can_be_ended(void **state)
     CUdeviceptr numbers = device_numbers(1, 0);
     CUstream stream = new_stream();
     CUresult result = CUDA_SUCCESS;
+    CUstream other = new_stream();
+    CUdeviceptr pooled;
+    OK(cuMemAllocAsync(&pooled, 4, other));
     OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
     for (size_t i = 0; i < MOST && !result; i++)
         result = launch_add(numbers, 1, 1, stream);
     FAILS(result, OUT_OF_MEMORY);
+    OK(cuMemFreeAsync(pooled, other));
     CUgraph graph;
     OK(cuStreamEndCapture(stream, &graph));
     OK(cuDeviceGraphMemTrim(0));

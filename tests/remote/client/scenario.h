@@ -51,5 +51,7 @@ CUstream new_stream(void);
 
 /* Holds a stream up until the semaphore is posted. */
 void close_gate(CUstream stream, sem_t *gate);
+/* The same for 50 ms. */
+void delay(CUstream stream);
 
 #endif

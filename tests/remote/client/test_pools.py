@@ -2,22 +2,27 @@
 
 import re
 
+import pytest
+
 from conditions import plain_only
 from harness import BUILD, KERF, run
 from serving import Server
 
 SCENARIOS = BUILD / "testbin/client_scenarios"
 SMALL = {"KERF_SOFT_MEMORY": "96M"}
+for_each_group = pytest.mark.parametrize("group", ["pools", "full_pools"])
 
 
-def test_scenarios_hold():
+@for_each_group
+def test_scenarios_hold(group):
     with Server(env=SMALL) as server:
-        run(KERF, "run", "--device", server.unix, SCENARIOS, "pools")
+        run(KERF, "run", "--device", server.unix, SCENARIOS, group)
 
 
 @plain_only
-def test_the_scenarios_hold_on_a_local_device_too():
-    run(KERF, "run", "--device", "soft", SCENARIOS, "pools", env=SMALL)
+@for_each_group
+def test_the_scenarios_hold_on_a_local_device_too(group):
+    run(KERF, "run", "--device", "soft", SCENARIOS, group, env=SMALL)
 
 
 def test_a_quota_denies_nothing_for_memory_that_the_client_holds_in_reserve():
