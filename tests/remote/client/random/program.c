@@ -72,6 +72,8 @@ struct buffer {
 struct part {
     struct buffer *buffer;
     size_t first, count;
+    /* A host function may run after its buffer was freed in stream order, and made anew. */
+    uint32_t *numbers;
 };
 
 struct actor {
@@ -104,7 +106,7 @@ static size_t below(struct actor *actor, size_t bound)
 static void scribble(void *argument)
 {
     const struct part *part = argument;
-    for (uint32_t *number = part->buffer->numbers + part->first, i = 0; i < part->count; i++)
+    for (uint32_t *number = part->numbers + part->first, i = 0; i < part->count; i++)
         number[i] = number[i] * 5 + i;
 }
 
@@ -202,7 +204,7 @@ static struct part pick(struct actor *actor, unsigned kinds, const struct buffer
     while (!(kinds >> buffer->kind & 1) || buffer == other);
     claim(actor, buffer, user);
     size_t first = below(actor, 2) ? below(actor, buffer->count) : 0;
-    return (struct part){buffer, first, buffer->count - first};
+    return (struct part){buffer, first, buffer->count - first, buffer->numbers};
 }
 
 static CUdeviceptr address_of(struct part part, bool for_kernel)
@@ -286,7 +288,7 @@ static void run_behind_gate(struct actor *actor, int index)
     actor->is_gated = false;
     for (struct buffer *buffer = actor->buffers; buffer < actor->buffers + BUFFERS; buffer++) {
         if (buffer->numbers && below(actor, 2))
-            scribble(&(struct part){buffer, 0, buffer->count});
+            scribble(&(struct part){buffer, 0, buffer->count, buffer->numbers});
     }
     __atomic_store_n(actor->flags, value, __ATOMIC_RELEASE);
     wait_for(actor, index);
