@@ -66,8 +66,25 @@ static void drop_mapping(struct host_mapping *mapping)
     spans_remove(&mappings, mapping->range.start);
     spans_remove(&allocation->mapped, mapping->offset);
     free(mapping);
+    driver.cuMemRelease(allocation->handle);
     if (!objects_get_value(&worker.objects, KIND_ALLOCATION, allocation->handle))
         drop_if_unmapped(allocation);
+}
+
+/*
+ * A mapping keeps a reference. Without it an unmap, which lets other requests pass, could end the
+ * allocation, and a new one could get its handle while this table still has it.
+ */
+static CUresult enlist(struct host_mapping *mapping)
+{
+    struct spans *mapped = &mapping->allocation->mapped;
+    if (spans_insert(mapped, mapping->offset, mapping->range.size, mapping))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = driver.cuMemRetainAllocationHandle(&(CUmemGenericAllocationHandle){0},
+                                                         (void *)mapping->range.start);
+    if (result)
+        spans_remove(mapped, mapping->offset);
+    return result;
 }
 
 CUresult work_cuMemMap(struct job *job, CUdeviceptr ptr, size_t size, size_t offset,
@@ -86,7 +103,7 @@ CUresult work_cuMemMap(struct job *job, CUdeviceptr ptr, size_t size, size_t off
     } else if ((mapping = malloc(sizeof *mapping)) &&
                !spans_insert(&mappings, ptr, size, mapping)) {
         *mapping = (struct host_mapping){allocation, {ptr, size}, .offset = offset};
-        if (!spans_insert(&allocation->mapped, offset, size, mapping))
+        if (!enlist(mapping))
             return CUDA_SUCCESS;
         spans_remove(&mappings, ptr);
     }

@@ -177,6 +177,36 @@ static void virtual_memory_keeps_its_bytes_from_one_mapping_to_the_next(void **s
     OK(cuMemAddressFree(start, 3 * PAGES));
 }
 
+static void *map_and_unmap(void *result)
+{
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr start;
+    OK(cuCtxSetCurrent(context));
+    OK(cuMemAddressReserve(&start, PAGES, 0, 0, 0));
+    for (int round = 0; !*(CUresult *)result && round < 20; round++) {
+        OK(cuMemCreate(&handle, PAGES, &on_host, 0));
+        OK(cuMemMap(start, PAGES, 0, handle, 0));
+        OK(cuMemRelease(handle));
+        *(CUresult *)result = cuMemSetAccess(start, PAGES, &ACCESS(HOST_NUMA, READWRITE), 1);
+        OK(cuMemUnmap(start, PAGES));
+    }
+    OK(cuMemAddressFree(start, PAGES));
+    return NULL;
+}
+
+/* One thread's allocation may get the handle that another's unmap has just ended. */
+static void threads_map_and_unmap_side_by_side(void **state)
+{
+    pthread_t threads[4];
+    CUresult results[ARRAY_SIZE(threads)] = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        pthread_create(&threads[i], NULL, map_and_unmap, &results[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        pthread_join(threads[i], NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        OK(results[i]);
+}
+
 static void what_no_mirror_could_follow_is_refused(void **state)
 {
     CUmemAllocationProp shareable = on_host;
@@ -227,6 +257,7 @@ SCENARIO_GROUP(host_pools, SCENARIO(the_host_and_a_kernel_share_a_pools_memory),
                SCENARIO(a_host_function_sees_a_kernels_write_while_others_wait),
                SCENARIO(a_free_that_waits_lets_host_functions_use_managed_memory),
                SCENARIO(an_allocation_of_a_managed_pool_is_attached_whole),
+               SCENARIO(threads_map_and_unmap_side_by_side),
                SCENARIO(virtual_memory_keeps_its_bytes_from_one_mapping_to_the_next));
 SCENARIO_GROUP(host_pool_limits, SCENARIO(what_no_mirror_could_follow_is_refused),
                SCENARIO(host_pages_count_against_the_servers_own_memory));
