@@ -1,6 +1,6 @@
 /*
- * The handles and descriptors that a program holds. Each is a number that is never used twice, so a
- * stale one finds nothing. Contents are copied in and out, under a lock. Any thread.
+ * The handles and descriptors that a program holds, in libs/table/handles.h. Contents are copied in
+ * and out under its lock, since kernels use them too. Any thread.
  */
 #ifndef KERF_LIBS_SPARSE_OBJECTS_H
 #define KERF_LIBS_SPARSE_OBJECTS_H
@@ -46,7 +46,6 @@ void *object_create(enum object_kind kind, const struct object *contents);
 /* Each returns false if there is no such object. */
 bool object_get(const void *name, enum object_kind kind, struct object *contents);
 bool object_set(const void *name, enum object_kind kind, const struct object *contents);
-bool object_destroy(const void *name, enum object_kind kind);
 
 /* For kernels, which leave the rest of the info to the program. Below 0 there is no pivot. */
 void object_set_pivot(const void *name, int64_t pivot);

@@ -4,6 +4,7 @@
 
 #include "base/diag.h"
 #include "libs/numbers/numbers.h"
+#include "libs/table/handles.h"
 
 #define NO_RESULT "the pointer for a result is null"
 
@@ -142,7 +143,7 @@ int call_update(struct call *call, const void *name, enum object_kind kind, stru
 int call_destroy(const void *name, enum object_kind kind)
 {
     struct call call = {0};
-    if (name && !object_destroy(name, kind))
+    if (name && !handles_end(kind, name))
         call_object(&call, name, kind);
     return call.status;
 }
