@@ -1,6 +1,7 @@
 """Runs in PyTorch's own environment: sparse operations against dense ones on the CPU."""
 
 import itertools
+import unittest
 import warnings
 
 import torch
@@ -46,11 +47,27 @@ def products(dtype):
     for layout in "coo", "csr", "csc":
         compare(lambda a, s: a @ s, (a, layout), (s, layout))
     compare(lambda b, a: b.T @ a, c, (a, "csr"))
-    compare(lambda c, a, s: torch.addmm(c, a, s, beta=2), (c, "csr"), (a, "csr"), (s, "csr"))
     if dtype in FULL:
         compare(lambda a, b: a.add(b, alpha=2), (a, "csr"), (a.flip(0), "csr"))
     if dtype in FULL[:2]:
         compare(lambda a, b: a.bmm(b), (a.view(2, 3, 8), "coo"), torch.stack([b, s]))
+
+
+def sums_of_three_sparse_matrices(dtype):
+    """On a GPU only a C with just the product's entries gives the sum, and no other an error."""
+    a, b = numbers(6, 8, dtype=dtype, share=0.3), numbers(8, 4, dtype=dtype, share=0.3)
+    exact = ((a != 0).float() @ (b != 0).float() > 0).to(dtype)
+    assert 1 < exact.count_nonzero() < exact.numel()
+    for layout in "csr", "csc":
+
+        def check(c, layout=layout):
+            compare(lambda *each: torch.addmm(*each, beta=2), (c, layout), (a, layout), (b, layout))
+
+        check(exact * 3)
+        check(exact + 2)
+        for lacking in 1 - exact, exact * 0:
+            with unittest.TestCase().assertRaisesRegex(RuntimeError, "cusparseSpGEMM"):
+                check(lacking)
 
 
 def solves(dtype):
@@ -105,5 +122,6 @@ for kind in FULL:
     solves(kind)
 for kind in torch.float32, torch.complex128:
     gradients(kind)
+    sums_of_three_sparse_matrices(kind)
 conversions()
 print("ok")

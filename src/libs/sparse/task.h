@@ -42,7 +42,8 @@ struct task_scalar {
 struct task_report {
     double _Complex answer; /* for a kernel that makes a sparse matrix, its count */
     int64_t products;
-    bool has_other_pattern; /* C's entries are not just where A B has some */
+    /* Where C counts: whether A B has entries that C lacks, and the other way round. */
+    bool beyond_c, beyond_product;
 };
 
 struct task {

@@ -131,6 +131,7 @@ void *empty_descr(int (*create)(void **), int (*destroy)(void *));
     X(vector_operations_match)                                                                     \
     X(a_captured_product_outlives_its_descriptors)                                                 \
     X(spgemm_gives_a_sorted_product)                                                               \
+    X(spgemm_refuses_to_add_a_matrix_that_lacks_entries)                                           \
     X(spgemm_reuses_a_pattern)                                                                     \
     X(csrgeam2_keeps_both_patterns)                                                                \
     X(generic_solves_use_one_triangle)                                                             \

@@ -58,7 +58,7 @@ void spgemm_gives_a_sorted_product(void)
     struct grid c = grid_draw(p.values.rows, p.values.columns, type, 40);
     c.at[0][0] = 1;
     double complex alpha = draw_number(type), beta = flow == NO_C ? 0 : draw_number(type);
-    struct sparse first = sparse_of(c, c, p.layout);
+    struct sparse first = sparse_of(c, grid_sum(1, p.pattern, 1, pattern_of(c)), p.layout);
     struct sparse wanted =
         sparse_of(grid_sum(alpha, p.values, beta, c),
                   grid_sum(1, p.pattern, flow == C_COMES_FIRST, pattern_of(c)), p.layout);
@@ -86,6 +86,24 @@ void spgemm_gives_a_sorted_product(void)
     point_at(of_c, &got);
     OK(cusparseSpGEMM_copy(SPGEMM));
     expect_sparse(&got, &wanted);
+}
+
+void spgemm_refuses_to_add_a_matrix_that_lacks_entries(void)
+{
+    int type = ANY_LETTER;
+    struct product p = draw_product(type);
+    struct grid c = grid_draw(p.values.rows, p.values.columns, type, PERCENT);
+    bool lacks = false, adds = draw(4);
+    for_each_cell (c)
+        lacks |= p.pattern.at[i][j] != 0 && c.at[i][j] == 0;
+    struct sparse given = sparse_of(c, c, p.layout);
+    void *of_c = sparse_descr(&given);
+    const void *p_alpha = scalar(1, type), *p_beta = scalar(adds, type);
+    int status = lacks && adds ? SPARSE_INVALID_VALUE : 0;
+    size_t size;
+    OK(cusparseSpGEMM_workEstimation(SPGEMM, &size, NULL));
+    assert_int_equal(cusparseSpGEMM_workEstimation(SPGEMM, &size, fresh(size)), status);
+    assert_int_equal(cusparseSpGEMM_compute(SPGEMM, &size, NULL), status);
 }
 
 void spgemm_reuses_a_pattern(void)

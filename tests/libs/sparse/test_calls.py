@@ -9,7 +9,7 @@ from harness import BUILD, KERF, TOOLKIT, run
 from serving import Server
 
 CALLS = BUILD / "testbin/sparse_calls"
-PASSED = "[  PASSED  ] 19 test(s)."
+PASSED = "[  PASSED  ] 20 test(s)."
 FAULTS = {
     "index": ("has the index 1000 where only", 700),
     "offset": ("has the offset", 700),

@@ -9,6 +9,7 @@ struct combination {
     unsigned bits;
     int64_t row, row_start;
     int64_t dropped; /* the entries that were only counted, and are no longer in the result */
+    struct task_report report;
 };
 
 static int64_t length(const struct entries *entries, int64_t row)
@@ -59,8 +60,7 @@ static int64_t make_slots(struct combination *work, struct job *job)
     return products;
 }
 
-/* Returns whether C's row has just the entries that the rest has. */
-static bool combine_row(struct combination *work, const struct task *task, int64_t row)
+static void combine_row(struct combination *work, const struct task *task, int64_t row)
 {
     const struct entries *a = &work->a;
     work->row = row;
@@ -73,7 +73,8 @@ static bool combine_row(struct combination *work, const struct task *task, int64
                 value_times(task->alpha.value, a->items[i].value));
     int64_t before = work->result.count;
     add_row(work, &work->c, row, task->beta.value);
-    return work->result.count == before && length(&work->c, row) == before - first;
+    work->report.beyond_product |= work->result.count > before;
+    work->report.beyond_c |= work->c.starts && work->result.count - first > length(&work->c, row);
 }
 
 void kernel_combine(struct job *job)
@@ -90,12 +91,11 @@ void kernel_combine(struct job *job)
         return;
     if (task->d.count > 0)
         work.result.expected = task->d.count;
-    int64_t products = make_slots(&work, job);
-    bool is_same = true;
+    work.report.products = make_slots(&work, job);
     /* A product may be far too large to hold, which the program learns from its count. */
     bool only_counts = task->b.batches && task->d.count == MATRIX_ANY_COUNT;
     for (int64_t row = 0; row < work.a.rows && job_goes_on(job); row++) {
-        is_same &= combine_row(&work, task, row);
+        combine_row(&work, task, row);
         if (only_counts) {
             work.dropped += work.result.count;
             work.result.count = 0;
@@ -103,8 +103,9 @@ void kernel_combine(struct job *job)
             break;
         }
     }
+    work.report.answer = work.dropped;
     if (only_counts && task->report)
-        *task->report = (struct task_report){work.dropped, products, work.c.count && !is_same};
+        *task->report = work.report;
     else
         entries_write(&work.result);
 }

@@ -64,21 +64,28 @@ static void leave_values_out(struct task *task)
 }
 
 /*
- * NVIDIA's adds beta C entry by entry in the last step, and leaves it undefined what a C of another
- * pattern gives. PyTorch's addmm passes such a C, so we make that sum with the product.
+ * NVIDIA's adds beta C to the values that it finds in the last step, which is right only where C
+ * has the product's pattern. PyTorch's addmm passes any C. One with more entries gets the true sum.
+ * One with fewer is refused: for CSC, PyTorch would put the sum's values under C's old indices.
  */
 static int count(struct spgemm *spgemm)
 {
     struct call call = spgemm->call;
     struct matrix *d = &call.task.d;
-    if (d->count && matrix_array(d, MATRIX_MAJOR) && matrix_array(d, MATRIX_MINOR))
+    if (matrix_array(d, MATRIX_MAJOR) && (!d->count || matrix_array(d, MATRIX_MINOR)))
         call.task.c = *d;
     *d = matrix_counted(*d);
     leave_values_out(&call.task);
-    spgemm->stages = (struct object_stages){.is_counted = true};
-    spgemm->call.status = call_wait(&call, &spgemm->stages.report);
-    return call_update(&spgemm->call, spgemm->descr, OBJECT_SPGEMM,
-                       (struct object){.stages = spgemm->stages});
+    struct object_stages *stages = &spgemm->stages;
+    *stages = (struct object_stages){0};
+    call_wait(&call, &stages->report);
+    stages->is_counted = call_require(
+        &call, !stages->report.beyond_c,
+        "SpGEMM adds beta C only if C has an entry wherever the product has one, and on a GPU "
+        "would give wrong values; multiply with a beta of 0, and add C afterwards");
+    /* After a failure too, so that no later stage goes by an older count. */
+    object_set(spgemm->descr, OBJECT_SPGEMM, &(struct object){.stages = *stages});
+    return call.status;
 }
 
 static int64_t count_of(struct spgemm *spgemm)
@@ -138,7 +145,7 @@ int cusparseSpGEMM_compute(PARAMETERS, size_t *size, void *buffer)
     call_require(call, size, "the pointer to the workspace's size is null");
     call_check(call, size && *size >= needed, SPARSE_INSUFFICIENT_RESOURCES,
                "SpGEMM's workspace is too small");
-    if (spgemm.stages.report.has_other_pattern)
+    if (spgemm.stages.report.beyond_product)
         call->task.c = result;
     call->task.d = spgemm.stages.kept;
     call_recount(call, &result, count_of(&spgemm));
@@ -158,7 +165,7 @@ int cusparseSpGEMM_copy(PARAMETERS)
                  "SpGEMM has not computed a product for this matrix");
     struct task_scalar gamma = task->beta;
     *task = (struct task){TASK_convert, .a = *kept, .d = task->d};
-    if (!spgemm.stages.report.has_other_pattern)
+    if (!spgemm.stages.report.beyond_product)
         task->gamma = gamma;
     return call_queue(&spgemm.call);
 }
