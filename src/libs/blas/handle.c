@@ -39,7 +39,10 @@ int blas_create(struct blas_handle **handle)
 
 int blas_destroy(struct blas_handle *handle)
 {
-    return lt_end(LT_HANDLE, handle) ? BLAS_SUCCESS : BLAS_NOT_INITIALIZED;
+    if (!handles_end(LT_HANDLE, handle))
+        return BLAS_NOT_INITIALIZED;
+    operation_wait_for_context();
+    return BLAS_SUCCESS;
 }
 
 bool blas_is_live(const struct blas_handle *handle)

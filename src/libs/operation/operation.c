@@ -10,6 +10,7 @@
 #include "cuda/open.h"
 
 #define DRIVER_CALLS(X)                                                                            \
+    X(cuCtxSynchronize)                                                                            \
     X(cuLaunchKernel)                                                                              \
     X(cuLibraryGetKernel)                                                                          \
     X(cuLibraryLoadData)                                                                           \
@@ -81,6 +82,12 @@ CUresult operation_finish(struct operation *operation, const void *arguments, CU
 {
     CUresult result = operation_queue(operation, arguments, stream);
     return result ? result : driver.cuStreamSynchronize(stream);
+}
+
+void operation_wait_for_context(void)
+{
+    if (bind_native)
+        driver.cuCtxSynchronize();
 }
 
 static CUresult fail(const void *arguments, const struct native_device *device)

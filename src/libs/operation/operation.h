@@ -32,6 +32,12 @@ CUresult operation_queue(struct operation *operation, const void *arguments, CUs
 /* Also waits for the stream, so these arguments may point to the caller's own memory. */
 CUresult operation_finish(struct operation *operation, const void *arguments, CUstream stream);
 
+/*
+ * For a call that NVIDIA documents to wait for the device, as destroying a handle does. It makes no
+ * context, and leaves an error to the program's own next wait.
+ */
+void operation_wait_for_context(void);
+
 /* Makes the context's next wait fail, for callers that ignore a library's status. */
 void operation_fail_context(void);
 

@@ -35,9 +35,10 @@ struct Product {
     }
 
     /* A handle of cuBLAS is one of cuBLASLt too, which PyTorch relies on. */
-    void run(const void *alpha, void *a, void *b, const void *beta, void *c, void *d)
+    cublasLtHandle_t lt = cublasLtHandle_t(handle);
+
+    cublasLtMatmulHeuristicResult_t choose()
     {
-        auto lt = cublasLtHandle_t(handle);
         cublasLtMatmulPreferenceOpaque_t preference;
         cublasLtMatmulHeuristicResult_t choice;
         int count = 0;
@@ -45,10 +46,23 @@ struct Product {
         BLAS(cublasLtMatmulAlgoGetHeuristic(lt, &matmul, layouts[0], layouts[1], layouts[2],
                                             layouts[3], &preference, 1, &choice, &count));
         EXPECT_EQ(count, 1);
+        return choice;
+    }
+
+    void multiply(cublasLtMatmulHeuristicResult_t choice, const void *alpha, void *a, void *b,
+                  const void *beta, void *c, void *d, cublasStatus_t status = CUBLAS_STATUS_SUCCESS)
+    {
+        EXPECT_EQ(cublasLtMatmul(lt, &matmul, alpha, a, layouts[0], b, layouts[1], beta, c,
+                                 layouts[2], d, layouts[3], &choice.algo, nullptr, 0, nullptr),
+                  status);
+    }
+
+    void run(const void *alpha, void *a, void *b, const void *beta, void *c, void *d)
+    {
+        auto choice = choose();
         BLAS(cublasLtMatmulAlgoCheck(lt, &matmul, layouts[0], layouts[1], layouts[2], layouts[3],
                                      &choice.algo, &choice));
-        BLAS(cublasLtMatmul(lt, &matmul, alpha, a, layouts[0], b, layouts[1], beta, c, layouts[2],
-                            d, layouts[3], &choice.algo, nullptr, 0, nullptr));
+        multiply(choice, alpha, a, b, beta, c, d);
     }
 };
 
@@ -229,4 +243,23 @@ static void an_algorithm_can_be_chosen_by_hand()
     BLAS(cublasLtMatmulAlgoCapGetAttribute(
         &algorithm, CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT, &out_of_place, 4, &size));
     EXPECT(count > 0 && id == ids[0] && size == 4 && out_of_place == 1);
+}
+
+static void a_product_that_its_heuristic_does_not_cover_gets_its_own_status()
+{
+    Operand<float> a(1);
+    float one = 1, *p = a.device;
+    const auto invalid = CUBLAS_STATUS_INVALID_VALUE;
+    Product product(M, N, K, LD);
+    product.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    product.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, p);
+    auto choice = product.choose();
+    product.multiply(choice, nullptr, p, p, &one, p, p, invalid);
+    product.multiply(choice, &one, p, p, &one, nullptr, nullptr, invalid);
+    product.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, nullptr);
+    product.multiply(choice, &one, p, p, &one, p, p, invalid);
+    product.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, p);
+    product.set(CUBLASLT_MATMUL_DESC_TRANSA, AS_IS);
+    product.multiply(choice, &one, p, p, &one, p, p, invalid);
+    a.expect();
 }

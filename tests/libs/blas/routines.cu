@@ -3,6 +3,8 @@
  * 8.0 on must pass too. Numbers are small integers, so that every type computes exactly.
  */
 #include <cublasXt.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "libs/blas/factors.cuh"
 #include "libs/blas/level1.cuh"
@@ -192,9 +194,40 @@ static void stale_and_made_up_objects_are_refused()
     BLAS(cublasDestroy(stale));
     for (auto bad : {stale, cublasHandle_t(0x123450)})
         EXPECT_EQ(cublasSscal(bad, 1, &one, x.device, 1), CUBLAS_STATUS_NOT_INITIALIZED);
-    for (auto bad : {layout, cublasLtMatrixLayout_t(0x123450)})
+    void *closed = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (auto bad : {layout, cublasLtMatrixLayout_t(0x123450), cublasLtMatrixLayout_t(closed)})
         EXPECT_EQ(cublasLtMatrixLayoutSetAttribute(bad, CUBLASLT_MATRIX_LAYOUT_TYPE, &one, 4),
                   CUBLAS_STATUS_INVALID_VALUE);
+}
+
+static void destroying_a_handle_waits_for_the_device()
+{
+    constexpr int n = 16;
+    float *x, one = 1, zero = 0;
+    CHECK(cudaMallocManaged(&x, 2 * n * n * sizeof *x));
+    std::fill_n(x, 2 * n * n, 1);
+    cublasHandle_t own;
+    BLAS(cublasCreate(&own));
+    CHECK(cudaLaunchHostFunc(
+        nullptr, [](void *) { usleep(100000); }, nullptr));
+    BLAS(cublasSgemm(own, AS_IS, AS_IS, n, n, n, &one, x, n, x, n, &zero, x + n * n, n));
+    BLAS(cublasDestroy(own));
+    EXPECT(x[2 * n * n - 1] == n);
+    CHECK(cudaFree(x));
+}
+
+/* Each has a shape that none before it had. */
+static void take_new_lt_shapes(int count)
+{
+    Buffer<float, 1 << 12> x;
+    float one = 1, *p = x.device;
+    for (int i = 1; i <= count; i++) {
+        Product product(M, i, K, LD);
+        product.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU_BIAS);
+        product.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, p);
+        product.multiply(product.choose(), &one, p, p, &one, p + 2048, p + 2048);
+    }
+    CHECK(cudaDeviceSynchronize());
 }
 
 /* Each step has sizes that no step before it had, and one wait. */
@@ -258,6 +291,7 @@ static void run_for_any_gpu()
     RUN(a_captured_product_runs_when_its_graph_does);
     RUN(wrong_sizes_get_cublass_statuses_and_change_nothing);
     RUN(long_sums_do_not_drift);
+    RUN(destroying_a_handle_waits_for_the_device);
 }
 
 /* What NVIDIA's library serves on only some GPUs, or leaves undefined. */
@@ -268,16 +302,19 @@ static void run_for_the_software_device()
     RUN(lt_takes_a_factor_for_each_row_and_changes_layouts);
     RUN(eight_bit_floats_are_scaled_and_saturate);
     RUN(an_algorithm_can_be_chosen_by_hand);
+    RUN(a_product_that_its_heuristic_does_not_cover_gets_its_own_status);
     RUN(stale_and_made_up_objects_are_refused);
 }
 
-/* The argument is "all", a count of steps, or a way to misbehave. */
+/* The argument is "all", a count of steps, "shapes" and their count, or a way to misbehave. */
 int main(int argc, char **argv)
 {
     BLAS(cublasCreate(&handle));
     bool runs_all = argc > 1 && strcmp(argv[1], "all") == 0;
     if (argc == 1 || runs_all)
         run_for_any_gpu();
+    else if (argc == 3)
+        take_new_lt_shapes(atoi(argv[2]));
     else if (atoi(argv[1]))
         take_steps(atoi(argv[1]));
     else

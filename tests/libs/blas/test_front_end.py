@@ -6,7 +6,7 @@ from harness import BUILD, KERF, run
 from serving import Server
 
 ROUTINES = BUILD / "testbin/blas_routines"
-CASES = 20
+CASES = 22
 
 
 @pytest.fixture(params=["soft", "server"])
@@ -27,11 +27,20 @@ def test_the_checker_sees_what_a_routine_writes():
     assert run(KERF, "check", "--device", "soft", ROUTINES, "all").stdout.count("ok ") == CASES
 
 
-def test_a_step_costs_only_the_round_trip_of_its_own_wait():
+def round_trips_of_fifty_more(*mode):
     with Server() as server:
-        runs = [run(KERF, "run", "--device", server.unix, "--stats", ROUTINES, n) for n in (1, 51)]
+        command = KERF, "run", "--device", server.unix, "--stats", ROUTINES, *mode
+        runs = [run(*command, count) for count in (1, 51)]
     few, many = (int(re.search(r"(\d+) round trips", each.stderr)[1]) for each in runs)
-    assert many - few == 50
+    return many - few
+
+
+def test_a_step_costs_only_the_round_trip_of_its_own_wait():
+    assert round_trips_of_fifty_more() == 50
+
+
+def test_a_new_shape_of_lt_costs_only_the_round_trip_of_its_heuristic():
+    assert round_trips_of_fifty_more("shapes") == 50
 
 
 def test_an_operation_that_is_not_served_is_named_and_fails_every_later_wait(device):

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <libs/blas/calls.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/diag.h"
@@ -18,24 +18,20 @@ void *lt_new(enum lt_kind kind, size_t size)
     return tag;
 }
 
-bool lt_end(enum lt_kind kind, void *object)
+/* The system reads the 8 bytes of a signal mask before it sees that -1 is nothing to do with it. */
+static bool is_readable(const void *address)
 {
-    if (handles_is_live(kind, object))
-        *(volatile uint16_t *)object = 0;
-    return handles_end(kind, object);
+    int saved = errno;
+    bool has_read = syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) && errno == EINVAL;
+    errno = saved;
+    return has_read;
 }
 
 /* What this library has not allocated has only its tag to show, and may be freed memory. */
 __attribute__((no_sanitize("address", "thread"))) bool lt_is(enum lt_kind kind, const void *object)
 {
-    if (handles_is_live(kind, object))
-        return true;
-    int saved = errno;
-    uintptr_t address = (uintptr_t)object, page = address & -(uintptr_t)getpagesize();
-    bool is_mapped =
-        page && address % 8 == 0 && (!msync((void *)page, 1, MS_ASYNC) || errno != ENOMEM);
-    errno = saved;
-    return is_mapped && *(const uint16_t *)object == kind;
+    return handles_is_live(kind, object) ||
+           ((uintptr_t)object % 8 == 0 && is_readable(object) && *(const uint16_t *)object == kind);
 }
 
 static const struct lt_attribute *find(enum lt_kind kind, int number)
@@ -113,7 +109,7 @@ static int create(void **object, enum lt_kind kind, const void *initial, size_t 
     }                                                                                              \
     int cublasLt##name##Destroy(void *object)                                                      \
     {                                                                                              \
-        return !object || lt_end(kind, object) ? BLAS_SUCCESS : BLAS_INVALID_VALUE;                \
+        return !object || handles_end(kind, object) ? BLAS_SUCCESS : BLAS_INVALID_VALUE;           \
     }                                                                                              \
     int cublasLt##name##SetAttribute(void *object, int attribute, const void *value, size_t size)  \
     {                                                                                              \

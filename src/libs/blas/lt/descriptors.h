@@ -94,7 +94,6 @@ struct lt_transform lt_transform_of(int scale_type);
 
 /* descriptors.c. A new object is zero but for its tag, or NULL. */
 void *lt_new(enum lt_kind kind, size_t size);
-bool lt_end(enum lt_kind kind, void *object);
 /* Safe for a stale or made-up pointer. */
 bool lt_is(enum lt_kind kind, const void *object);
 int lt_set(enum lt_kind kind, void *object, int attribute, const void *value, size_t size);

@@ -5,6 +5,8 @@
 #include <libs/blas/requests.h>
 #include <string.h>
 
+#include "libs/blas/lt/promises.h"
+
 static bool pack(struct lt_product *product, void *addresses[LT_ADDRESSES], const void *matmul,
                  void *const layouts[4])
 {
@@ -32,8 +34,10 @@ int cublasLtMatmul(struct blas_handle *h, void *matmul, const void *alpha, const
         return BLAS_INVALID_VALUE;
     static const double zero[2];
     beta = product.matmul.pointer_mode == LT_VECTOR_AND_ZERO ? zero : beta;
+    bool is_promised = choice && lt_is_promised((struct lt_request){h, &product, addresses}, choice,
+                                                (const void *[]){A, B, C, D}, workspace, size);
     return send_cublasLtMatmulPacked(h, &product, addresses, alpha, A, B, beta, C, D, choice,
-                                     workspace, size, stream);
+                                     workspace, size, stream, is_promised);
 }
 
 int cublasLtMatmulAlgoGetHeuristic(struct blas_handle *h, void *matmul, void *Adesc, void *Bdesc,
@@ -47,7 +51,11 @@ int cublasLtMatmulAlgoGetHeuristic(struct blas_handle *h, void *matmul, void *Ad
     if (!pack(&product, addresses, matmul, (void *[]){Adesc, Bdesc, Cdesc, Ddesc}) ||
         !lt_is(LT_PREFERENCE, preference))
         return BLAS_INVALID_VALUE;
-    return send_cublasLtHeuristicPacked(h, &product, addresses, preference, wanted, results, count);
+    int status =
+        send_cublasLtHeuristicPacked(h, &product, addresses, preference, wanted, results, count);
+    if (!status && results && count && *count > 0)
+        lt_promise((struct lt_request){h, &product, addresses}, preference, results);
+    return status;
 }
 
 int cublasLtMatmulAlgoCheck(struct blas_handle *h, void *matmul, void *Adesc, void *Bdesc,

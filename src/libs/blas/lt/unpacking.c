@@ -86,7 +86,7 @@ int work_cublasLtMatmulPacked(struct blas_handle *h, const struct lt_product *pr
                               void *const *addresses, const void *alpha, const void *A,
                               const void *B, const void *beta, const void *C, void *D,
                               const struct lt_algorithm *choice, void *workspace, size_t size,
-                              CUstream stream)
+                              CUstream stream, bool is_promised)
 {
     struct made *made = &(struct made){0};
     make_product(made, product, addresses);
