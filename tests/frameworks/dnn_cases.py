@@ -153,13 +153,18 @@ def ctc():
     labels = torch.tensor([1, 1, 3, 4, 2, 2, 2], dtype=torch.int32)
     lengths = torch.full((3,), 9, dtype=torch.int32), torch.tensor([4, 0, 3], dtype=torch.int32)
 
-    def loss(x, place):
-        return functional.ctc_loss(
-            x.log_softmax(2), *(each.to(place) for each in (labels, *lengths)), reduction="none"
-        )
+    def loss(x, place, **options):
+        lists = (each.to(place) for each in (labels, *lengths))
+        return functional.ctc_loss(x.log_softmax(2), *lists, reduction="none", **options)
 
     compare(lambda x: loss(x, "cpu"), torch.randn(9, 3, 5))
     compare(lambda x: loss(x, x.device), torch.randn(9, 3, 5))
+
+    # The first sample is now too short. PyTorch tells that from cuDNN's cost of 0.
+    lengths[0][:] = 4
+    lengths[1][2] = 2
+    labels = labels[:6]
+    compare(lambda x: loss(x, "cpu", zero_infinity=True), torch.randn(4, 3, 5))
 
 
 def sampling():

@@ -53,6 +53,11 @@ void *building_convolution(int direction, void *x, void *w, void *y)
              LIST(CONVOLUTION_POST_PADDINGS, INT64, 2, zeros),
              LIST(CONVOLUTION_DILATIONS, INT64, 2, ones),
              LIST(CONVOLUTION_FILTER_STRIDES, INT64, 2, ones));
+    return building_convolution_by(settings, direction, x, w, y);
+}
+
+void *building_convolution_by(void *settings, int direction, void *x, void *w, void *y)
+{
     /* Each direction has six attributes, in the same order. */
     int shift = (int[]){0, 12, 6}[direction];
     return building_make(

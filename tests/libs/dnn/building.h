@@ -34,6 +34,7 @@ int building_end(void);
 void *building_tensor(int64_t id, const int64_t *dims, int flag);
 /* `direction` counts from the forward operation's kind. Stride 1, and no padding. */
 void *building_convolution(int direction, void *x, void *w, void *y);
+void *building_convolution_by(void *settings, int direction, void *x, void *w, void *y);
 void *building_pointwise(int mode, void *x, void *b, void *y);
 /* NULL where no engine is offered. */
 void *building_plan(void *handle, int count, void **operations, int64_t *workspace);

@@ -1,4 +1,5 @@
-/* Convolutions of random shapes by the older calls, against a sum of products. */
+/* Convolutions of random shapes by both interfaces, against a sum of products. */
+#include "building.h"
 #include "support.h"
 
 struct problem {
@@ -55,8 +56,9 @@ static void check(const struct problem *p, const struct array *output, double al
     int used = 1;
     for (int i = 1; i < p->rank + 2; i++)
         used *= output->dims[i];
+    bool has_gaps = output->count > used * output->dims[0];
     for (int i = 0; i < output->count; i++)
-        output->values[i] *= i % output->strides[0] < used ? beta : 1;
+        output->values[i] *= !has_gaps || i % output->strides[0] < used ? beta : 1;
     int channels = p->w.dims[1], filters = p->w.dims[0] / p->groups;
     for (int n = 0; n < p->x.dims[0]; n++)
         for (int k = 0; k < p->w.dims[0]; k++)
@@ -69,6 +71,63 @@ static void check(const struct problem *p, const struct array *output, double al
     for (int i = 0; i < output->count; i++)
         output->values[i] = pick(-64, 64) / 64.0;
     upload(output);
+}
+
+/* Any order of the dimensions, and any stride for a size of 1. A tensor with gaps stays. */
+static void *scrambled(struct array *array, int rank, int64_t id)
+{
+    int64_t dims[5], strides[5];
+    int order[5], count = 1;
+    for (int i = 0; i < rank; i++) {
+        int other = pick(0, i);
+        order[i] = i;
+        order[i] = order[other];
+        order[other] = i;
+        count *= dims[i] = array->dims[i];
+    }
+    for (int i = 0, step = 1; count == array->count && i < rank; step *= dims[order[i++]])
+        array->strides[order[i]] = dims[order[i]] > 1 ? step : (int[]){step, 0, 1, 3}[pick(0, 3)];
+    for (int i = 0; i < rank; i++)
+        strides[i] = array->strides[i];
+    return MAKE(TENSOR, ENUM(TENSOR_DATA_TYPE, DATA_TYPE, array->type),
+                LIST(TENSOR_DIMENSIONS, INT64, rank, dims),
+                LIST(TENSOR_STRIDES, INT64, rank, strides), NUMBER(TENSOR_UNIQUE_ID, id),
+                NUMBER(TENSOR_BYTE_ALIGNMENT, 4));
+}
+
+static void *settings_of(const struct problem *p)
+{
+    int64_t padding[3], stride[3], dilation[3];
+    for (int i = 0; i < p->rank; i++) {
+        padding[i] = p->padding[i];
+        stride[i] = p->stride[i];
+        dilation[i] = p->dilation[i];
+    }
+    return MAKE(CONVOLUTION, ENUM(CONVOLUTION_COMP_TYPE, DATA_TYPE, p->x.type),
+                ENUM(CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, !p->flips),
+                NUMBER(CONVOLUTION_SPATIAL_DIMS, p->rank),
+                LIST(CONVOLUTION_PRE_PADDINGS, INT64, p->rank, padding),
+                LIST(CONVOLUTION_POST_PADDINGS, INT64, p->rank, padding),
+                LIST(CONVOLUTION_DILATIONS, INT64, p->rank, dilation),
+                LIST(CONVOLUTION_FILTER_STRIDES, INT64, p->rank, stride));
+}
+
+static void test_any_layout(void)
+{
+    for (int round = 0; round < 60; round++) {
+        struct problem p;
+        pose(&p);
+        int direction = round % 3, rank = p.rank + 2;
+        int64_t size;
+        void *x = scrambled(&p.x, rank, 1), *w = scrambled(&p.w, rank, 2),
+             *y = scrambled(&p.y, rank, 3);
+        void *operation = building_convolution_by(settings_of(&p), direction, x, w, y);
+        OK(cudnnBackendExecute(handle, building_plan(handle, 1, &operation, &size),
+                               building_pack(3, (void *[]){p.x.data, p.w.data, p.y.data}, NULL)));
+        OK(building_end());
+        check(&p, (struct array *[]){&p.y, &p.w, &p.x}[direction], 1, 0);
+        sweep();
+    }
 }
 
 void test_convolutions(void)
@@ -106,4 +165,5 @@ void test_convolutions(void)
         sweep();
     }
     OK(cudnnDestroyConvolutionDescriptor(convolution) || cudnnDestroyFilterDescriptor(filter));
+    test_any_layout();
 }

@@ -49,6 +49,30 @@ static void test_a_captured_fusion(void)
     OK(driver.cuGraphExecDestroy(instance) || driver.cuGraphDestroy(graph));
 }
 
+/* Pinned memory is the device's too, but a value in it is read by the call, and not later. */
+static void test_a_value_in_pinned_memory(void)
+{
+    struct array x = DOUBLES(1, 1, 4), y = DOUBLES(1, 1, 4);
+    void *sum = building_pointwise(DNN_POINTWISE_ADD, SHAPE(1, 0, 1, 1, 1, 4),
+                                   SHAPE(3, DNN_ATTR_TENSOR_IS_BY_VALUE, 1, 1, 1, 1),
+                                   SHAPE(2, 0, 1, 1, 1, 4));
+    int64_t size = 0;
+    double *shift;
+    void *plan = building_plan(handle, 1, &sum, &size);
+    OK(driver.cuMemAllocHost_v2((void **)&shift, sizeof *shift));
+    void *pack =
+        building_pack(3, (void *[]){x.data, y.data, shift}, DOUBLES(1, 1, size / 8 + 1).data);
+    for (int round = 0; round < 20; round++) {
+        *shift = round;
+        OK(cudnnBackendExecute(handle, plan, pack));
+        *shift = -1;
+        for (int i = 0; i < y.count; i++)
+            y.values[i] = x.values[i] + round;
+        expect(&y);
+    }
+    OK(building_end() || driver.cuMemFreeHost(shift));
+}
+
 static void run_pointwise(int mode, const struct array *x, const struct array *b,
                           const struct array *y)
 {
@@ -118,6 +142,18 @@ static void test_attention_as_one_operation(void)
     expect(&sums);
 }
 
+static void test_success_leaves_no_reason(void)
+{
+    char reason[256];
+    int64_t size;
+    cudnnGetLastErrorString(reason, sizeof reason);
+    void *copy = building_pointwise(DNN_POINTWISE_IDENTITY, SHAPE(1, 0, 1, 1, 1, 4), NULL,
+                                    SHAPE(2, 0, 1, 1, 1, 4));
+    CHECK(building_plan(handle, 1, &copy, &size) && !building_end());
+    cudnnGetLastErrorString(reason, sizeof reason);
+    CHECK(!*reason);
+}
+
 static void test_refusals(void)
 {
     int64_t size;
@@ -149,10 +185,33 @@ static void test_refusals(void)
 void test_graphs(void)
 {
     test_a_captured_fusion();
+    test_a_value_in_pinned_memory();
     test_activations_and_their_slopes();
     test_attention_as_one_operation();
+    test_success_leaves_no_reason();
     test_refusals();
     sweep();
+}
+
+/* A plan is an object of its handle's server, whichever device is current when it ends. */
+void test_two_servers(void)
+{
+    struct array x = DOUBLES(1, 1, 4), y = DOUBLES(1, 1, 4);
+    void *copy = building_pointwise(DNN_POINTWISE_IDENTITY, SHAPE(1, 0, 1, 1, 1, 4), NULL,
+                                    SHAPE(2, 0, 1, 1, 1, 4));
+    int64_t size;
+    void *plan = building_plan(handle, 1, &copy, &size), *other;
+    CUcontext first, second;
+    OK(driver.cuDevicePrimaryCtxRetain(&first, 0) || driver.cuDevicePrimaryCtxRetain(&second, 1));
+    OK(cudnnBackendExecute(handle, plan, building_pack(2, (void *[]){x.data, y.data}, NULL)));
+    OK(driver.cuCtxSetCurrent(second) || cudnnCreate(&other));
+    CUdeviceptr there;
+    OK(driver.cuMemAlloc_v2(&there, 64));
+    CHECK(cudnnBackendExecute(other, plan,
+                              building_pack(2, (void *[]){(void *)there, (void *)there}, NULL)));
+    OK(building_end() || driver.cuCtxSynchronize() || driver.cuCtxSetCurrent(first));
+    y.values = x.values;
+    expect(&y);
 }
 
 /* It ends with a tensor that is larger than its memory, which fails the context. */

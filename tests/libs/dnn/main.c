@@ -1,4 +1,5 @@
-/* Usage: dnn_calls [misuse | SHAPES STEPS]. Checks cuDNN's results against plain references. */
+/* Usage: dnn_calls [misuse | apart | SHAPES STEPS]. Checks cuDNN's results against plain
+ * references. */
 #include <math.h>
 #include <string.h>
 
@@ -97,6 +98,8 @@ int main(int argc, char **argv)
     CHECK(cudnnGetVersion() / 10000 == 9);
     if (argc == 3) {
         run_layers((int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10));
+    } else if (argc == 2 && strcmp(argv[1], "apart") == 0) {
+        test_two_servers();
     } else if (argc == 2) {
         test_misuse();
     } else {
@@ -104,6 +107,8 @@ int main(int argc, char **argv)
         test_arithmetic();
         test_layers();
         test_recurrence();
+        test_weights();
+        test_ctc();
         test_graphs();
     }
     puts("passed");

@@ -20,7 +20,9 @@
     X(cuGraphInstantiateWithFlags)                                                                 \
     X(cuGraphLaunch)                                                                               \
     X(cuInit)                                                                                      \
+    X(cuMemAllocHost_v2)                                                                           \
     X(cuMemAlloc_v2)                                                                               \
+    X(cuMemFreeHost)                                                                               \
     X(cuMemFree_v2)                                                                                \
     X(cuMemcpyDtoH_v2)                                                                             \
     X(cuMemcpyHtoD_v2)                                                                             \
@@ -66,7 +68,10 @@ void test_convolutions(void);
 void test_arithmetic(void);
 void test_layers(void);
 void test_recurrence(void);
+void test_weights(void);
+void test_ctc(void);
 void test_graphs(void);
+void test_two_servers(void);
 void test_misuse(void);
 void run_layers(int shapes, int steps);
 

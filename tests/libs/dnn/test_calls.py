@@ -33,6 +33,13 @@ def test_misuse_gives_a_status_and_touches_nothing(server):
     assert run(KERF, "run", "--device", server.unix, CALLS, "misuse").stdout == "passed\n"
 
 
+def test_a_plan_belongs_to_one_server(server):
+    with Server() as second:
+        ran = run(KERF, "run", "--device", f"{server.unix},{second.unix}", CALLS, "apart")
+    assert ran.stdout == "passed\n"
+    assert "on two servers" in ran.stderr
+
+
 def test_a_new_layer_costs_three_round_trips_and_a_step_only_its_wait(server):
     def trips(shapes, steps):
         said = run(KERF, "run", "--device", server.unix, "--stats", CALLS, shapes, steps).stderr

@@ -36,6 +36,16 @@ void call_read(struct call *call, enum store_kind kind, const void *descriptor, 
     CALL_TRY(call, store_read(kind, descriptor, data, size));
 }
 
+/* cudnnGetRNNWeightParams leaves no dimensions for what a network lacks. To a task that would mean
+ * an absent tensor, whose shape and memory nothing checks. */
+struct tensor call_shape(struct call *call, enum store_kind kind, const void *descriptor)
+{
+    struct tensor shape;
+    CALL_DESCRIPTOR(call, kind, descriptor, shape);
+    CALL_REQUIRE(call, shape.rank, "a tensor has no dimensions");
+    return shape;
+}
+
 const struct tensor *call_array(struct call *call, int place, struct tensor shape, const void *data,
                                 unsigned use)
 {
@@ -57,7 +67,7 @@ const struct tensor *call_tensor(struct call *call, int place, const void *descr
 {
     struct tensor shape = {0};
     if (data || !(use & CALL_OPTIONAL))
-        CALL_DESCRIPTOR(call, use & CALL_FILTER ? STORE_FILTER : STORE_TENSOR, descriptor, shape);
+        shape = call_shape(call, use & CALL_FILTER ? STORE_FILTER : STORE_TENSOR, descriptor);
     call_support(call, tensor_type_is_real(shape.type), "a tensor of integers or of 8-bit floats");
     return call_array(call, place, shape, data, use);
 }

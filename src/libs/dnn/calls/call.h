@@ -37,6 +37,8 @@ void call_read(struct call *call, enum store_kind kind, const void *descriptor, 
                size_t size);
 #define CALL_DESCRIPTOR(call, kind, descriptor, data)                                              \
     call_read(call, kind, descriptor, &(data), sizeof(data))
+/* Of a tensor or a filter. */
+struct tensor call_shape(struct call *call, enum store_kind kind, const void *descriptor);
 
 /* Each gives the task a tensor of a real type, and returns it. */
 const struct tensor *call_tensor(struct call *call, int place, const void *descriptor,

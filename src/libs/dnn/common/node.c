@@ -144,6 +144,14 @@ bool node_tensor(const struct node *node, struct tensor *tensor)
     return tensor_is_valid(tensor);
 }
 
+size_t node_scalar_size(const struct node *node)
+{
+    struct tensor tensor;
+    uint64_t size =
+        node_tensor(node, &tensor) ? tensor_extent(&tensor) * tensor_type_size(tensor.type) : 0;
+    return size <= NODE_SCALAR_MAX ? size : 0;
+}
+
 int node_pack(const struct node *node, struct node_pack *pack)
 {
     int64_t count;

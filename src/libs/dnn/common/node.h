@@ -68,6 +68,9 @@ int64_t node_integer(const struct node *node, int name, int64_t otherwise);
 double node_real(const struct node *node, int name, double otherwise);
 /* False where the node does not describe a valid tensor of up to 8 dimensions. */
 bool node_tensor(const struct node *node, struct tensor *tensor);
+/* The bytes of a tensor that is constant or passed by value. 0 where no request could carry them.
+ */
+size_t node_scalar_size(const struct node *node);
 
 /* What a variant pack holds, in the node's memory. */
 struct node_pack {

@@ -91,7 +91,7 @@ static int measure(enum store_kind kind, void *handle, size_t *size)
     struct tensor tensor;
     int status = size ? store_read(kind, handle, &tensor, sizeof tensor) : DNN_NULL();
     if (!status)
-        *size = tensor_extent(&tensor) * tensor_type_size(tensor.type);
+        *size = tensor.rank ? tensor_extent(&tensor) * tensor_type_size(tensor.type) : 0;
     return status;
 }
 

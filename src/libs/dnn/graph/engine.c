@@ -146,7 +146,11 @@ static int finalize_other(struct node *node)
 {
     struct step step;
     int status = step_make(node, &step);
-    return is_unsupported(status) ? 0 : status;
+    if (!is_unsupported(status))
+        return status;
+    /* Or the reason would be given for the next failure that has none. */
+    status_take(NULL, 0);
+    return 0;
 }
 
 int backend_finalize(struct node *node)

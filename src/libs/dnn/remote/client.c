@@ -6,6 +6,7 @@
  */
 #include <libs/dnn/requests.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "libs/dnn/remote/reply.h"
 #include "libs/dnn/remote/tree.h"
@@ -13,34 +14,35 @@
 /* A plan that the worker keeps. It is the product of a plan, or of the first of heuristics'
  * results. */
 struct remote_plan {
-    uint64_t number;
+    void *kept;
     int64_t workspace;
     void *handle;
 };
 
 static void forget(void *product)
 {
-    send_kerfDnnForget(((struct remote_plan *)product)->number);
+    send_kerfDnnForget(((struct remote_plan *)product)->kept);
     free(product);
 }
 
-/* `plan` may be NULL. Its number stays 0 unless the worker has kept one. */
+/* `plan` may be NULL. It stays empty unless the worker has kept one. */
 static int ask(const struct node *node, int name, int type, int64_t room, struct remote_plan *plan,
                struct node **answer)
 {
-    static _Atomic uint64_t last_number;
-    uint64_t number = plan ? ++last_number : 0;
+    void *kept = NULL;
     struct tree tree;
     struct reply *reply = malloc(REPLY_SIZE);
     int status = tree_encode(node, false, &tree);
     if (!status)
         status = reply ? send_kerfDnnAsk(tree.handle, tree.bytes, tree.size, name, type, room,
-                                         number, reply, REPLY_SIZE)
+                                         &kept, reply, REPLY_SIZE)
                        : DNN_NO_MEMORY();
     if (!status && *reply->reason)
         status_explain("%.*s", (int)sizeof reply->reason, reply->reason);
     if (!status && plan && reply->has_plan)
-        *plan = (struct remote_plan){number, reply->workspace, tree.handle};
+        *plan = (struct remote_plan){kept, reply->workspace, tree.handle};
+    else if (kept)
+        send_kerfDnnForget(kept);
     if (!status && !(status = reply->status))
         status = tree_decode(reply->tree, REPLY_SIZE - sizeof *reply, answer);
     free(tree.bytes);
@@ -80,11 +82,11 @@ static int finalize_there(struct node *node)
     struct node *const *configs =
         node_list(answer, DNN_ATTR_ENGINEHEUR_RESULTS, DNN_TYPE_BACKEND_DESCRIPTOR, &count);
     status = status ? status : attach_engines(node, configs, count);
-    if (!status && plan->number) {
+    if (!status && plan->kept) {
         struct node *owner = count ? *configs : node;
         owner->product = plan;
         owner->drop_product = forget;
-    } else if (plan && plan->number) {
+    } else if (plan && plan->kept) {
         forget(plan);
     } else {
         free(plan);
@@ -125,26 +127,43 @@ int backend_ask(struct node *node, int name, int type, int64_t room, struct node
                : DNN_FAIL(INTERNAL_ERROR, "the server gave another attribute");
 }
 
-/* Whether the pack has an aligned pointer for each tensor under this node. If not, the server is
- * asked. */
-static bool is_covered(const struct node *node, const struct node_pack *pack)
+/* A pack on its way. A value is copied, or one in pinned memory would be read after the call. */
+struct operands {
+    const struct node_pack *pack;
+    void **pointers;
+    char (*values)[NODE_SCALAR_MAX];
+    /* The pack has an aligned pointer for each tensor. If not, the server is asked. */
+    bool is_sure;
+};
+
+static void take_tensor(struct operands *operands, const struct node *node)
+{
+    const struct node_pack *pack = operands->pack;
+    int64_t at = 0, id = node_integer(node, DNN_ATTR_TENSOR_UNIQUE_ID, 0);
+    while (at < pack->count && pack->ids[at] != id)
+        at++;
+    const void *given = at < pack->count ? pack->pointers[at] : NULL;
+    int64_t alignment = node_integer(node, DNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1);
+    size_t size =
+        given && node_integer(node, DNN_ATTR_TENSOR_IS_BY_VALUE, 0) ? node_scalar_size(node) : 0;
+    if (size)
+        operands->pointers[at] = memcpy(operands->values[at], given, size);
+    else
+        operands->is_sure &= given && alignment > 0 && (uintptr_t)given % alignment == 0;
+}
+
+static void take_tensors(struct operands *operands, const struct node *node)
 {
     if (node->kind == DNN_BACKEND_TENSOR_DESCRIPTOR) {
-        uintptr_t address =
-            (uintptr_t)node_pack_find(pack, node_integer(node, DNN_ATTR_TENSOR_UNIQUE_ID, 0));
-        int64_t alignment = node_integer(node, DNN_ATTR_TENSOR_IS_BY_VALUE, 0)
-                                ? 1
-                                : node_integer(node, DNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1);
-        return node_integer(node, DNN_ATTR_TENSOR_IS_VIRTUAL, 0) ||
-               (address && alignment > 0 && address % alignment == 0);
+        if (!node_integer(node, DNN_ATTR_TENSOR_IS_VIRTUAL, 0))
+            take_tensor(operands, node);
+        return;
     }
     for (size_t i = 0; i < node->count; i++)
         for (int64_t j = 0; node->attributes[i].type == DNN_TYPE_BACKEND_DESCRIPTOR &&
                             j < node->attributes[i].count;
              j++)
-            if (!is_covered(((struct node **)node->attributes[i].values)[j], pack))
-                return false;
-    return true;
+            take_tensors(operands, ((struct node **)node->attributes[i].values)[j]);
 }
 
 int backend_execute(void *handle, const struct node *plan, const struct node_pack *pack)
@@ -152,7 +171,16 @@ int backend_execute(void *handle, const struct node *plan, const struct node_pac
     const struct remote_plan *remote = plan_of(plan);
     if (!remote)
         return DNN_FAIL(INTERNAL_ERROR, "the server has not kept the plan");
-    bool is_sure = (pack->workspace || !remote->workspace) && is_covered(plan, pack);
-    return send_kerfDnnExecute(handle, remote->number, pack->count, pack->ids, pack->pointers,
-                               pack->workspace, is_sure);
+    void **pointers = calloc(pack->count + 1, sizeof *pointers + NODE_SCALAR_MAX);
+    if (!pointers)
+        return DNN_NO_MEMORY();
+    for (int64_t i = 0; i < pack->count; i++)
+        pointers[i] = pack->pointers[i];
+    struct operands operands = {pack, pointers, (void *)(pointers + pack->count),
+                                pack->workspace || !remote->workspace};
+    take_tensors(&operands, plan);
+    int status = send_kerfDnnExecute(handle, remote->kept, pack->count, pack->ids, pointers,
+                                     pack->workspace, operands.is_sure);
+    free(pointers);
+    return status;
 }

@@ -55,18 +55,10 @@ static int create(struct node *node)
     return CALL(cudnnBackendCreateDescriptor, node->kind, &node->product);
 }
 
-/* No more than this has come with a tensor that is constant, or is passed by value. */
-static bool is_scalar(const struct node *node)
-{
-    struct tensor tensor;
-    return node_tensor(node, &tensor) &&
-           tensor_extent(&tensor) * tensor_type_size(tensor.type) <= NODE_SCALAR_MAX;
-}
-
 static int set(struct node *node, const struct node_attribute *attribute, void *handle)
 {
     if (attribute->type == NODE_TYPE_CONSTANT)
-        return attribute->count == 1 && is_scalar(node)
+        return attribute->count == 1 && node_scalar_size(node)
                    ? CALL(cudnnBackendSetAttribute, node->product, attribute->name,
                           DNN_TYPE_VOID_PTR, 1, &attribute->values)
                    : DNN_FAIL(NOT_SUPPORTED, "a constant tensor is no scalar");
@@ -96,7 +88,7 @@ int real_build(struct node *node, void *handle)
     if (node->product)
         return 0;
     if (node_find(node, DNN_ATTR_TENSOR_IS_BY_VALUE) &&
-        node_integer(node, DNN_ATTR_TENSOR_IS_BY_VALUE, 1) && !is_scalar(node))
+        node_integer(node, DNN_ATTR_TENSOR_IS_BY_VALUE, 1) && !node_scalar_size(node))
         return DNN_FAIL(NOT_SUPPORTED, "a tensor that is passed by value is no scalar");
     int status = create(node);
     for (size_t i = 0; !status && i < node->count; i++)

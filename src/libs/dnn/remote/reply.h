@@ -12,7 +12,7 @@ enum {
 
 struct reply {
     int32_t status;
-    /* The worker has kept a plan under the request's number, which needs this workspace. */
+    /* The worker has kept a plan as the request's new object, which needs this workspace. */
     int32_t has_plan;
     int64_t workspace;
     char reason[256];

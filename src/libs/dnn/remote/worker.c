@@ -1,40 +1,24 @@
-/* The worker's end of the backend API: answering questions about trees, and keeping plans. */
-#include <pthread.h>
+/* The worker's hand-written work: answering questions about trees, and running their plans. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/map.h"
 #include "libs/dnn/remote/real.h"
 #include "libs/dnn/remote/reply.h"
 #include "libs/dnn/remote/tree.h"
 
-/* The nodes of plans, by the client's numbers. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map plans;
-
-static struct node *exchange(uint64_t number, struct node *plan)
-{
-    pthread_mutex_lock(&lock);
-    struct node *old = number ? map_remove(&plans, number) : NULL;
-    if (plan && !map_put(&plans, number, plan))
-        node_hold(plan);
-    pthread_mutex_unlock(&lock);
-    return old;
-}
-
-static void keep(struct node *plan, uint64_t number, struct reply *reply)
+static void keep(struct node *plan, void **kept, struct reply *reply)
 {
     int64_t count;
-    reply->has_plan = number && !CALL(cudnnBackendGetAttribute, plan->product,
-                                      DNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, DNN_TYPE_INT64, 1,
-                                      &count, &reply->workspace);
+    reply->has_plan =
+        !CALL(cudnnBackendGetAttribute, plan->product, DNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+              DNN_TYPE_INT64, 1, &count, &reply->workspace);
     if (reply->has_plan)
-        node_release(exchange(number, plan));
+        *kept = node_hold(plan);
 }
 
 /* A failure only means that the client will ask for the plan that it wants. */
 static void plan_first(struct node *heuristics, const struct node *answer, void *handle,
-                       uint64_t number, struct reply *reply)
+                       void **kept, struct reply *reply)
 {
     int64_t count;
     struct node *const *configs =
@@ -46,7 +30,7 @@ static void plan_first(struct node *heuristics, const struct node *answer, void 
                   (void *)configs) &&
         !real_build(plan, handle) &&
         !NODE_ANSWER(plan, -1, DNN_TYPE_BACKEND_DESCRIPTOR, 1, &heuristics))
-        keep(plan, number, reply);
+        keep(plan, kept, reply);
     node_release(plan);
 }
 
@@ -63,7 +47,7 @@ static int give(const struct node *answer, struct reply *reply, size_t reply_siz
 }
 
 int work_kerfDnnAsk(void *handle, const void *tree, size_t size, int name, int type, int64_t room,
-                    uint64_t number, void *bytes, size_t reply_size)
+                    void **kept, void *bytes, size_t reply_size)
 {
     struct reply *reply = bytes;
     if (!tree || !reply || reply_size < sizeof *reply)
@@ -80,23 +64,20 @@ int work_kerfDnnAsk(void *handle, const void *tree, size_t size, int name, int t
     if (!*reply->reason && LIBRARY_FUNCTION(cudnnGetLastErrorString))
         LIBRARY_FUNCTION(cudnnGetLastErrorString)(reply->reason, sizeof reply->reason);
     reply->status = status ? status : give(answer, reply, reply_size);
-    if (!reply->status && root->kind == DNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-        keep(root, number, reply);
-    else if (!reply->status)
-        plan_first(root, answer, handle, number, reply);
+    bool is_new = !reply->status && name == REPLY_USUAL;
+    if (is_new && root->kind == DNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
+        keep(root, kept, reply);
+    else if (is_new)
+        plan_first(root, answer, handle, kept, reply);
     node_release(answer);
     node_release(root);
     return 0;
 }
 
-int work_kerfDnnExecute(void *handle, uint64_t number, int64_t count, const int64_t *ids,
+int work_kerfDnnExecute(void *handle, void *kept, int64_t count, const int64_t *ids,
                         void *const *pointers, void *workspace, int is_sure)
 {
-    pthread_mutex_lock(&lock);
-    struct node *plan = number ? map_get(&plans, number) : NULL;
-    if (plan)
-        node_hold(plan);
-    pthread_mutex_unlock(&lock);
+    const struct node *plan = kept;
     void *pack = NULL;
     int status = plan && ids && pointers ? CALL(cudnnBackendCreateDescriptor,
                                                 DNN_BACKEND_VARIANT_PACK_DESCRIPTOR, &pack)
@@ -114,12 +95,29 @@ int work_kerfDnnExecute(void *handle, uint64_t number, int64_t count, const int6
     status = status ? status : CALL(cudnnBackendExecute, handle, plan->product, pack);
     if (pack)
         (void)CALL(cudnnBackendDestroyDescriptor, pack);
-    node_release(plan);
     return status;
 }
 
-int work_kerfDnnForget(uint64_t number)
+int work_kerfDnnForget(void *kept)
 {
-    node_release(exchange(number, NULL));
+    node_release(kept);
     return 0;
+}
+
+/* See remote/getters.c. */
+static void make_relative(void **address, const void *base)
+{
+    if (address && *address)
+        *address = (void *)((uintptr_t)*address - (uintptr_t)base + 1);
+}
+
+int work_cudnnGetRNNWeightParams(void *handle, void *network, int part, size_t size,
+                                 const void *weights, int id, void *matrix, void **matrix_address,
+                                 void *bias, void **bias_address)
+{
+    int status = CALL(cudnnGetRNNWeightParams, handle, network, part, size, weights, id, matrix,
+                      matrix_address, bias, bias_address);
+    make_relative(matrix_address, weights);
+    make_relative(bias_address, weights);
+    return status;
 }
