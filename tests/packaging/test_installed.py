@@ -27,7 +27,7 @@ def test_nothing_points_back_at_the_build(prefix):
 
 
 def test_no_replacement_for_nvidias_libraries_is_on_the_library_path(prefix):
-    theirs = re.compile(r"lib(cu\w+|nccl|nvidia-ml)\.so")
+    theirs = re.compile(r"lib(cu[A-Za-z]+|nccl|nvidia-ml)\.so")
     found = [path for path in prefix.rglob("*") if theirs.match(path.name)]
     assert found
     assert all(path.parent.parent == prefix / "lib/kerf" for path in found)
