@@ -188,11 +188,14 @@ def attend(q, k, v, **options):
 
 
 def attention():
+    # With padding on the left, the first queries have no keys, and give zeros.
+    padded = torch.full((16, 16), -torch.inf).triu(1).index_fill(1, torch.arange(3), -torch.inf)
     for kind, heads, options in [
         (torch.float16, 4, {}),
         (torch.bfloat16, 4, {"is_causal": True}),
         (torch.float16, 2, {"enable_gqa": True, "scale": 0.3}),
         (torch.float16, 4, {"attn_mask": torch.randn(2, 1, 16, 16).half()}),
+        (torch.float16, 4, {"attn_mask": padded}),
     ]:
         inputs = [torch.randn(2, 16, h, 8).to(kind).transpose(1, 2) for h in (4, heads, heads)]
         compare(lambda *inputs, options=options: attend(*inputs, **options), *inputs)

@@ -81,6 +81,8 @@ static double gated_slope(double x, double f, double slope)
     X(DNN_POINTWISE_SWISH_BWD, 2, b * gated_slope(x, k * x, k))                                    \
     X(DNN_POINTWISE_GELU_APPROX_TANH_BWD, 2,                                                       \
       b * gated_slope(x, gelu_argument(x), GELU_FACTOR * (1 + 3 * GELU_CUBE * x * x)))             \
+    X(POINTWISE_SOFTMAX_SHIFT, 2, x == -INFINITY ? x : x - b)                                      \
+    X(POINTWISE_SOFTMAX_SHARE, 2, b == 0 ? 0 : x / b)                                              \
     X(POINTWISE_CONSTANT, 1, k)                                                                    \
     X(POINTWISE_SIGMOID_FROM_OUTPUT, 2, b * x * (1 - x))                                           \
     X(POINTWISE_TANH_FROM_OUTPUT, 2, b * (1 - x * x))                                              \

@@ -130,8 +130,11 @@ struct pointwise {
     double x_factor, b_factor, lower, upper, slope, coefficient;
 };
 
-/* Modes for the older calls, which take two derivatives from the function's output. */
+/* Modes of our own. The older calls take two derivatives from the function's output. */
 enum {
+    /* The subtraction and the division of attention's softmax. */
+    POINTWISE_SOFTMAX_SHIFT = -5,
+    POINTWISE_SOFTMAX_SHARE = -4,
     POINTWISE_CONSTANT = -3,
     POINTWISE_SIGMOID_FROM_OUTPUT = -1,
     POINTWISE_TANH_FROM_OUTPUT = -2,

@@ -101,6 +101,38 @@ static int sort_steps(struct program *program)
     return 0;
 }
 
+static bool has_mode(const struct program_step *step, int mode)
+{
+    return step && step->step.task.kind == TASK_pointwise && step->step.task.pointwise.mode == mode;
+}
+
+/* The step that writes another's first input, if that is virtual. */
+static struct program_step *source_of(struct program *program, const struct program_step *step)
+{
+    int index = step ? step->values[TASK_X] : -1;
+    bool is_virtual = index >= 0 && program->values[index].home == VALUE_VIRTUAL;
+    return is_virtual ? &program->steps[program->values[index].writer] : NULL;
+}
+
+/*
+ * NVIDIA's engines run a softmax between two products as attention, which gives zeros for a query
+ * whose keys are all masked. One operation at a time would give NaNs, and spread them to all keys.
+ */
+static void allow_masked_rows(struct program *program)
+{
+    int products = 0;
+    for (int i = 0; i < program->step_count; i++)
+        products += program->steps[i].step.task.kind == TASK_matmul;
+    for (int i = 0; products >= 2 && i < program->step_count; i++) {
+        struct program_step *step = &program->steps[i], *source = source_of(program, step);
+        if (has_mode(step, DNN_POINTWISE_EXP) && has_mode(source, DNN_POINTWISE_SUB))
+            source->step.task.pointwise.mode = POINTWISE_SOFTMAX_SHIFT;
+        if (has_mode(step, DNN_POINTWISE_DIV) && has_mode(source, DNN_POINTWISE_EXP) &&
+            has_mode(source_of(program, source), POINTWISE_SOFTMAX_SHIFT))
+            step->step.task.pointwise.mode = POINTWISE_SOFTMAX_SHARE;
+    }
+}
+
 static uint64_t room_for(const struct value *value)
 {
     return value->home == VALUE_GIVEN
@@ -138,9 +170,11 @@ static int fill(struct program *program, struct node *const *operations)
                 status = link_tensor(program, index, i);
         }
     }
-    if (!status && !(status = sort_steps(program)))
-        place_values(program);
-    return status;
+    if (status || (status = sort_steps(program)))
+        return status;
+    allow_masked_rows(program);
+    place_values(program);
+    return 0;
 }
 
 int program_make(const struct node *graph, struct program **made)
