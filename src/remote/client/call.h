@@ -22,7 +22,7 @@ struct route {
     /* The handle to make, where that is chosen already. */
     uint64_t handle;
     bool must_ask;
-    /* It does not wait for the device, since the request before it has. */
+    /* It neither publishes nor waits for the device, since the request before it has. */
     bool never_waits;
     /* The caller lets go of the bulk data, with session_settle. */
     bool keeps_bulk;

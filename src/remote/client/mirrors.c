@@ -92,7 +92,9 @@ static CUresult open_range(struct region range, uint64_t *id)
 {
     client_lock();
     struct object *memory = objects_memory_at(&client.objects, range.start);
-    struct route route = {.server = memory ? memory->server : 0};
+    /* It must publish nothing, since that may offer memory, which takes the lock that this holds.
+     */
+    struct route route = {.server = memory ? memory->server : 0, .never_waits = true};
     client_unlock();
     CUresult result = mirrors_begin(route.server);
     client_lock();

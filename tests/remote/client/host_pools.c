@@ -180,8 +180,9 @@ static void virtual_memory_keeps_its_bytes_from_one_mapping_to_the_next(void **s
 static void *map_and_unmap(void *result)
 {
     CUmemGenericAllocationHandle handle;
-    CUdeviceptr start;
+    CUdeviceptr start, device;
     OK(cuCtxSetCurrent(context));
+    OK(cuMemAlloc(&device, sizeof(void *)));
     OK(cuMemAddressReserve(&start, PAGES, 0, 0, 0));
     for (int round = 0; !*(CUresult *)result && round < 20; round++) {
         OK(cuMemCreate(&handle, PAGES, &on_host, 0));
@@ -189,12 +190,17 @@ static void *map_and_unmap(void *result)
         OK(cuMemRelease(handle));
         *(CUresult *)result = cuMemSetAccess(start, PAGES, &ACCESS(HOST_NUMA, READWRITE), 1);
         OK(cuMemUnmap(start, PAGES));
+        for (int i = 0; i < 4; i++)
+            OK(cuMemcpyHtoDAsync(device, &(void *){pinned_numbers(1, 0)}, sizeof(void *), NULL));
     }
     OK(cuMemAddressFree(start, PAGES));
     return NULL;
 }
 
-/* One thread's allocation may get the handle that another's unmap has just ended. */
+/*
+ * One thread's allocation may get the handle that another's unmap has just ended, and its mirror
+ * may be made while another has pinned memory to offer.
+ */
 static void threads_map_and_unmap_side_by_side(void **state)
 {
     pthread_t threads[4];
