@@ -1,4 +1,5 @@
 kerf_test(blas_bounds SOURCES bounds.c LIBS blas_compute)
+kerf_test(blas_edges SOURCES edges.c LIBS blas_compute)
 
 # Built with NVIDIA's headers: the toolkit's, or those of the wheel that make test installs.
 file(GLOB header CONFIGURE_DEPENDS ${CUDA_INCLUDE}/cublasLt.h

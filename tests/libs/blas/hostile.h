@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "libs/blas/compute/run.h"
+#include "libs/blas/exported.h"
 #include "libs/blas/lt/plan.h"
 
 enum {
@@ -91,13 +92,8 @@ static int plan_product(struct blas_task *task, const uint8_t **bytes)
 
 static int plan_routine(struct blas_task *task, const uint8_t **bytes)
 {
-    /* What the exports never ask for. */
     enum blas_routine routine = task->routine;
-    bool is_complex = numbers_is_complex(task->type);
-    if (is_complex ? routine == BLAS_ROTM || routine == BLAS_ROTMG
-                   : routine == BLAS_HEMV || routine == BLAS_GERC || routine == BLAS_HER ||
-                         routine == BLAS_HER2 || routine == BLAS_HEMM || routine == BLAS_HERK ||
-                         routine == BLAS_HER2K || routine == BLAS_HERKX)
+    if (!is_exported(routine, task->type))
         return BLAS_NOT_SUPPORTED;
     task->trans_a *= routine != BLAS_GETRI && routine != BLAS_MATINV;
     for (int role = 0; role <= BLAS_INFO; role++)

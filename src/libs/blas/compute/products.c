@@ -28,20 +28,27 @@ static struct view stored(struct view view)
     return view_is_by_columns(&view) ? view : view_op(view, BLAS_OP_T);
 }
 
-static bool add_terms(const struct run *run, const struct view *d, double complex alpha,
-                      struct view a, struct view b, double complex beta)
+static bool add_terms(struct run *run, const struct view *d, double complex alpha, struct view a,
+                      struct view b, double complex beta)
 {
     struct view left = stored(a), right = stored(b);
     if (d->columns > 1 || b.is_conjugated)
         return CALL("gemm", op_of(&a), op_of(&b), INTEGER(d->rows), INTEGER(d->columns),
                     INTEGER(a.columns), NUMBER(alpha), MATRIX(left), MATRIX(right), NUMBER(beta),
                     MATRIX(*d));
+    /* The complex gemv loads one element more, which in a row lies a whole column on. */
+    if (numbers_is_complex(b.type) && run->task->routine != BLAS_GEMV) {
+        struct view given = b;
+        if (!(b = run_buffer(run, RUN_MORE_SCRATCH, b.rows, 1, b.type)).start)
+            return false;
+        view_copy(&b, &given);
+    }
     view_scale(d, beta, BLAS_FULL);
     return CALL("gemv", op_of(&a), INTEGER(left.rows), INTEGER(left.columns), NUMBER(alpha),
                 MATRIX(left), VECTOR(b), NUMBER(1), VECTOR(*d));
 }
 
-bool run_multiply(const struct run *run, struct view d, double complex alpha, struct view a,
+bool run_multiply(struct run *run, struct view d, double complex alpha, struct view a,
                   struct view b, double complex beta)
 {
     if (!view_is_by_columns(&d))

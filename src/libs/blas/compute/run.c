@@ -113,8 +113,11 @@ static CUresult stage(struct run *run, enum blas_role role)
     const struct view *given = &run->given[role];
     struct view *view = &run->views[role];
     *view = *given;
-    bool has_gaps = operand->form == BLAS_VECTOR && given->down != 1;
-    if (!given->start || operand->is_raw || (given->type == run->task->working && !has_gaps))
+    /* OpenBLAS loads one element beyond a complex vector, where the device's memory may end. */
+    bool needs_copy =
+        given->type != run->task->working ||
+        (operand->form == BLAS_VECTOR && (given->down != 1 || numbers_is_complex(given->type)));
+    if (!given->start || operand->is_raw || !needs_copy)
         return CUDA_SUCCESS;
 
     int op = operand->form == BLAS_BY_ROWS ? BLAS_OP_T : BLAS_OP_N;

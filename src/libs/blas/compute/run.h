@@ -10,7 +10,7 @@
 enum {
     /* A run has one buffer for each role, and these for its routine. */
     RUN_SCRATCH = BLAS_ROLES,
-    RUN_MORE_SCRATCH,
+    RUN_MORE_SCRATCH, /* which run_multiply uses too */
     RUN_BUFFERS
 };
 
@@ -51,7 +51,7 @@ extern run_routine *const vector_routines[BLAS_ROUTINES],
                                                              *const matmul_routines[BLAS_ROUTINES];
 
 /* products.c: d = alpha a b + beta d, in the working type. Without `a` it only scales. */
-bool run_multiply(const struct run *run, struct view d, double complex alpha, struct view a,
+bool run_multiply(struct run *run, struct view d, double complex alpha, struct view a,
                   struct view b, double complex beta);
 
 /* epilogue.c */

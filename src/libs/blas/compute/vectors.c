@@ -22,9 +22,11 @@ struct piece {
 
 typedef bool piece_function(const struct run *run, struct piece *piece);
 
+/* Given an increment, OpenBLAS's complex dot loads one element more than there is. */
 static bool is_usable(const struct view *vector, int type)
 {
-    return !vector->start || (vector->type == type && vector->down > 0 && vector->down <= INT_MAX);
+    int64_t most = numbers_is_complex(type) ? 1 : INT_MAX;
+    return !vector->start || (vector->type == type && vector->down > 0 && vector->down <= most);
 }
 
 static struct view take(const struct run *run, enum blas_role role, int64_t first, int64_t count,
