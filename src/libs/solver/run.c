@@ -54,17 +54,60 @@ static CUresult find(struct solver_matrix *matrix, const struct described *work,
                                                     unit, shape.access != SOLVER_READS});
 }
 
+/* The rows of a column that a routine may change. */
+struct stretch {
+    int64_t first, count;
+};
+
+static struct stretch stretch_of(const struct described *work, enum solver_role role,
+                                 int64_t column)
+{
+    struct solver_shape shape = work->shapes[role];
+    int uplo = shape.access == SOLVER_WRITES_TRIANGLE ? work->task.uplo : 0;
+    int64_t first = uplo == 'L' ? column : 0;
+    return (struct stretch){first, (uplo == 'U' ? column + 1 : shape.rows) - first};
+}
+
 static void report(const struct solver_matrix *matrix, const struct described *work,
                    enum solver_role role, const struct native_device *device)
 {
     int64_t unit = unit_of(work, role);
-    int uplo = work->shapes[role].access == SOLVER_WRITES_TRIANGLE ? work->task.uplo : 0;
     for (int64_t column = 0; column < matrix->columns; column++) {
-        int64_t first = uplo == 'L' ? column : 0, end = uplo == 'U' ? column + 1 : matrix->rows;
+        struct stretch rows = stretch_of(work, role, column);
         device->written(device,
-                        (uintptr_t)matrix->start + (column * matrix->leading + first) * unit,
-                        (end - first) * unit);
+                        (uintptr_t)matrix->start + (column * matrix->leading + rows.first) * unit,
+                        rows.count * unit);
     }
+}
+
+static void copy(const struct solver_matrix *to, const struct solver_matrix *from,
+                 const struct described *work, enum solver_role role)
+{
+    for (int64_t column = 0; to->start != from->start && column < to->columns; column++) {
+        struct stretch rows = stretch_of(work, role, column);
+        memcpy(solver_at(to, rows.first, column), solver_at(from, rows.first, column),
+               rows.count * numbers_size(to->type));
+    }
+}
+
+/* A result that has no slack behind it, as solver_slack explains, is worked on in a copy. */
+static bool give_slack(struct solver_call *call, struct solver_matrix *matrix,
+                       const struct described *work, enum solver_role role,
+                       const struct native_device *device)
+{
+    if (!matrix->start || !numbers_is_complex(matrix->type) ||
+        work->shapes[role].access == SOLVER_READS)
+        return true;
+    uint64_t unit = numbers_size(matrix->type);
+    char *end = solver_at(matrix, matrix->rows, matrix->columns - 1);
+    if (device->allows(device, (uintptr_t)end, matrix->leading * unit, false))
+        return true;
+    struct solver_matrix original = *matrix;
+    matrix->leading = matrix->rows;
+    matrix->start = solver_scratch(call, (uint64_t)matrix->rows * matrix->columns, unit);
+    if (matrix->start)
+        copy(matrix, &original, work, role);
+    return matrix->start;
 }
 
 /* A wide pivot that does not fit stays out of range. */
@@ -100,6 +143,25 @@ static bool compute(struct solver_call *call, const struct solver_matrix *pivots
     return true;
 }
 
+static bool compute_with_slack(struct solver_call *call, const struct solver_matrix *all,
+                               const struct described *work, const struct native_device *device)
+{
+    struct solver_matrix used[SOLVER_W];
+    memcpy(used, all, sizeof used);
+    for (int role = 0; role < SOLVER_W; role++)
+        if (!give_slack(call, &used[role], work, role, device))
+            return false;
+    call->a = used[SOLVER_A];
+    call->b = used[SOLVER_B];
+    call->u = used[SOLVER_U];
+    call->v = used[SOLVER_V];
+    if (!compute(call, &all[SOLVER_PIVOTS], work->shapes[SOLVER_PIVOTS].access == SOLVER_READS))
+        return false;
+    for (int role = 0; role < SOLVER_W; role++)
+        copy(&all[role], &used[role], work, role);
+    return true;
+}
+
 static CUresult run_member(const struct described *work, int64_t member, int *info,
                            const struct native_device *device)
 {
@@ -113,19 +175,24 @@ static CUresult run_member(const struct described *work, int64_t member, int *in
         has_results |= all[role].start && work->shapes[role].access != SOLVER_READS;
     }
     int letter = 2 * numbers_is_complex(task->type) + (numbers_part(task->type) == CUDA_R_64F);
-    struct solver_call call = {task,          "sdcz"[letter], task -> m,
-                               task -> n,     task -> k,      task -> nrhs,
-                               all[SOLVER_A], all[SOLVER_B],  all[SOLVER_U],
-                               all[SOLVER_V], all[SOLVER_W],  .work = (char *)task->work};
+    struct solver_call call = {
+        .task = task,
+        .letter = "sdcz"[letter],
+        .m = task->m,
+        .n = task->n,
+        .k = task->k,
+        .nrhs = task->nrhs,
+        .w = all[SOLVER_W],
+        .work = (char *)task->work,
+    };
     bool is_done =
-        !call.a.start || !has_results ||
-        compute(&call, &all[SOLVER_PIVOTS], work->shapes[SOLVER_PIVOTS].access == SOLVER_READS);
+        !all[SOLVER_A].start || !has_results || compute_with_slack(&call, all, work, device);
     for (int i = 0; i < SOLVER_SCRATCH_MAX; i++)
         free(call.scratch[i]);
     if (!is_done)
         return CUDA_ERROR_LAUNCH_FAILED;
     for (int role = 0; role < SOLVER_ROLES; role++)
-        if (work->shapes[role].access != SOLVER_READS)
+        if (device->is_checked && work->shapes[role].access != SOLVER_READS)
             report(&all[role], work, role, device);
     *info = call.info;
     device->written(device, (uintptr_t)info, sizeof *info);

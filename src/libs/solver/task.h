@@ -8,6 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/macros.h"
+#include "base/saturate.h"
+
 struct solver_call;
 
 enum solver_role {
@@ -77,9 +80,20 @@ extern const struct solver_routine solver_potrf, solver_potrs, solver_potri, sol
     solver_getrf, solver_getrs, solver_sytrf, solver_sytrs, solver_geqrf, solver_orgqr,
     solver_ormqr, solver_syevd, solver_sygvd, solver_geev, solver_gesvd;
 
+/*
+ * Elements that must be readable behind an array. OpenBLAS 0.3.21's complex gemv loads one more
+ * of its vector than there is, and where that vector is a row, this lies a whole column on.
+ */
+static inline uint64_t solver_slack(const struct solver_task *task)
+{
+    return max_u64(task->m, task->n);
+}
+
 static inline uint64_t solver_work_size(const struct solver_task *task)
 {
-    return task->routine->work_size && task->n ? task->routine->work_size(task) : 0;
+    return task->routine->work_size && task->n
+               ? size_add(task->routine->work_size(task), solver_slack(task))
+               : 0;
 }
 
 #endif

@@ -14,7 +14,7 @@
     X(cuInit) X(cuDevicePrimaryCtxRetain) X(cuCtxSetCurrent) X(cuCtxSynchronize) \
     X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetInfo_v2) X(cuMemcpyHtoD_v2) \
     X(cuMemcpyDtoH_v2) X(cuStreamCreate) X(cuStreamBeginCapture_v2) X(cuStreamEndCapture) \
-    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)
+    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuMemHostRegister_v2)
 // clang-format on
 
 extern struct device_calls {

@@ -1,5 +1,6 @@
 /* cuSOLVER's dense calls in every type, and their misuse. Run by test_solver.py. */
 #include <string.h>
+#include <sys/mman.h>
 
 #include "libs/solver/matrix.h"
 
@@ -49,6 +50,34 @@ static void a_call_is_captured(void)
     EXPECT(matrix_get(memory, 1, 1, type).at[0][0] == 3 && !info_at(0));
 }
 
+/* Registered memory that ends where nothing may be read. */
+static void *at_the_edge(size_t size)
+{
+    char *start = mmap(NULL, 2 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT(!mprotect(start, 64 * KIB, PROT_READ | PROT_WRITE) &&
+           !cu.cuMemHostRegister_v2(start, 64 * KIB, 0));
+    return start + 64 * KIB - size;
+}
+
+/* Some versions of OpenBLAS read past a complex matrix's rows. */
+static void nothing_is_read_behind_a_matrix(int n)
+{
+    double complex(*a)[n] = at_the_edge(n * sizeof *a);
+    struct matrix given = matrix_positive(n);
+    for (int j = 0; j < n; j++)
+        memcpy(a[j], given.at[j], sizeof *a);
+    void *w = matrix_room(1), *u = matrix_room(n), *v = matrix_room(n);
+    EXPECT(!cusolverDnZgesvd_bufferSize(handle, n, n, &lwork));
+    EXPECT(!cusolverDnZgesvd(handle, 'O', 'S', n, n, a, n, w, u, LD, v, LD,
+                             at_the_edge(lwork * sizeof **a), lwork, NULL, info_new(1)));
+    EXPECT(!cu.cuCtxSynchronize() && !info_at(0));
+    struct matrix left = matrix_random(n, n), values = matrix_get(w, n, 1, part);
+    for (int j = 0; j < n; j++)
+        memcpy(left.at[j], a[j], sizeof *a);
+    left = matrix_times(left, matrix_diagonal(n, &values));
+    EXPECT(matrix_equals(matrix_times(left, matrix_get(v, n, n, type)), given));
+}
+
 /* Something that only the device can see is wrong. */
 static void stray(const char *which)
 {
@@ -87,6 +116,7 @@ int main(int argc, char **argv)
         stray(argv[1]);
     } else {
         bad_arguments_get_a_status();
+        nothing_is_read_behind_a_matrix(9);
         a_call_is_captured();
         matrix_free_all();
         EXPECT(!cusolverDnDestroy(handle) && cusolverDnDestroy(handle) == SOLVER_NOT_INITIALIZED);

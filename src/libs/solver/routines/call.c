@@ -12,7 +12,7 @@ void *solver_scratch(struct solver_call *call, uint64_t count, unsigned unit)
     void **slot = call->scratch;
     while (*slot)
         slot++;
-    *slot = malloc(size_multiply(max_u64(count, 1), unit));
+    *slot = malloc(size_multiply(count + solver_slack(call->task), unit));
     if (!*slot)
         diag("a cuSOLVER call failed: the host is out of memory");
     return *slot;

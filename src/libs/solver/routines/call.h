@@ -13,7 +13,7 @@
 enum {
     /* No blocked routine of LAPACK takes more columns at a time. */
     SOLVER_BLOCK = 64,
-    SOLVER_SCRATCH_MAX = 4,
+    SOLVER_SCRATCH_MAX = 8,
 };
 
 struct solver_matrix {
@@ -61,8 +61,7 @@ static inline void *solver_number(double _Complex *room, int type, double _Compl
     return room;
 }
 
-/* Host memory that lasts as long as the call, for what is no larger than a few of A's rows and
- * columns. NULL after a message. */
+/* Host memory that lasts as long as the call, with slack behind it. NULL after a message. */
 void *solver_scratch(struct solver_call *call, uint64_t count, unsigned unit);
 
 /* Takes a dense matrix from the front of the workspace. */
