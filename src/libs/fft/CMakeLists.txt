@@ -33,4 +33,5 @@ endforeach()
 target_link_options(fft_compute INTERFACE -static-libstdc++)
 set_target_properties(fft_compute PROPERTIES LINKER_LANGUAGE CXX)
 
-kerf_stand_ins(fft SOURCES execute.c planning.c plans.c version.c LIBS fft_compute operation)
+kerf_stand_ins(fft SOURCES execute.c planning.c plans.c version.c LIBS fft_compute operation
+  CLIENT client.c)

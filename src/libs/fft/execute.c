@@ -53,7 +53,8 @@ static CUresult run(const void *arguments, const struct native_device *device)
         diag("a cuFFT call failed: the host is out of memory");
         return CUDA_ERROR_LAUNCH_FAILED;
     }
-    report_output(signals, device);
+    if (device->is_checked)
+        report_output(signals, device);
     return CUDA_SUCCESS;
 }
 

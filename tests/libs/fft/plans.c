@@ -117,6 +117,7 @@ static void bad_arguments_get_a_status(void)
     EXPECT(cufftExecR2C(plan, memory, memory) == FFT_INVALID_PLAN);
     EXPECT(!cufftDestroy(plan) && cufftDestroy(plan) == FFT_INVALID_PLAN);
     EXPECT(cufftExecC2C(plan, memory, memory, FFT_FORWARD) == FFT_INVALID_PLAN);
+    EXPECT(!cufftDestroy(FFT_NO_PLAN));
     EXPECT(cufftSetStream(123456, NULL) == FFT_INVALID_PLAN && !cu.cuCtxSynchronize());
 }
 
