@@ -57,6 +57,16 @@ def test_results_are_right_where_the_server_fetches_them(device):
     play(("run", *device), "processes", *RESULTS[1:], env={"KERF_NO_WRITE_TRACKING": 1})
 
 
+@on("soft", "tcp")
+def test_an_operation_that_waits_holds_up_nothing_else(device):
+    play(("run", *device), "processes", "crossed", "meanwhile", "walk_out")
+
+
+@on("soft", "tcp")
+def test_a_captured_operation_outlives_its_graph_in_updates_and_copies(device):
+    play(("run", *device), "processes", "graph_update", "graph_copies")
+
+
 def test_one_thread_can_drive_all_devices(device):
     assert run(KERF, "run", *device, RANKS, "one_thread", env=THREE).stdout == "ok one_thread\n"
 
