@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 
 from conditions import only_if, plain_only
 from harness import BUILD, KERF, SANITIZER, environment, run
-from serving import Server, eventually
+from serving import Server, eventually, has_ended
 
 SCENARIOS = BUILD / "testbin/client_scenarios"
 RANDOM = BUILD / "testbin/client_random_program"
@@ -52,6 +53,16 @@ def test_random_programs_give_what_they_give_locally(way):
         local = run(KERF, "run", "--device", "soft", "--", RANDOM, seed).stdout
         assert local.count("\n") > 50
         assert run(*way.through, RANDOM, seed, env=way.client_env).stdout == local, f"seed {seed}"
+
+
+@plain_only
+def test_a_client_that_shrinks_unmaps_or_scribbles_on_shared_pages_harms_only_itself():
+    with Server() as server:
+        through = KERF, "run", "--device", server.unix, "--"
+        done = run(*through, sys.executable, Path(__file__).with_name("vandal.py")).stdout
+        assert done == "not shrunk\nunmapped\nscribbled\n"
+        assert has_ended(server.workers()[-1])
+        run(*through, SCENARIOS, "copies")
 
 
 def watcher_wakings(pid):
