@@ -12,6 +12,8 @@ struct marks {
     struct mark {
         /* The stream's handle, or for the legacy stream its context's; an object of KIND_MARK. */
         uint64_t stream, event;
+        /* The worker's count of requests when it was recorded. */
+        uint64_t requests;
     } items[];
 };
 
@@ -65,11 +67,12 @@ static uint64_t key_of_stream(const struct job *job)
     return stream ? stream->id : job->context;
 }
 
-static CUresult find_event(struct job *job, void **data, CUevent *event)
+static CUresult find_mark(struct job *job, void **data, struct mark **mark)
 {
     struct marks *marks = *data;
     for (size_t i = 0; marks && i < marks->count; i++) {
-        if (marks->items[i].stream == key_of_stream(job) && (*event = event_of(marks->items[i])))
+        *mark = &marks->items[i];
+        if ((*mark)->stream == key_of_stream(job) && event_of(**mark))
             return CUDA_SUCCESS;
     }
     size_t count = drop_passed(marks) ? marks->count : 0;
@@ -77,24 +80,31 @@ static CUresult find_event(struct job *job, void **data, CUevent *event)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *data = marks;
     marks->count = count;
-    CUresult result = driver.cuEventCreate(event, CU_EVENT_DISABLE_TIMING);
+    CUevent event;
+    CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
     if (result)
         return result;
-    struct object model = {.kind = KIND_MARK, .value = (uint64_t)*event, .context = job->context};
+    struct object model = {.kind = KIND_MARK, .value = (uint64_t)event, .context = job->context};
     const struct object *object = objects_add(&worker.objects, &model);
     if (!object) {
-        driver.cuEventDestroy_v2(*event);
+        driver.cuEventDestroy_v2(event);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    marks->items[marks->count++] = (struct mark){key_of_stream(job), object->id};
+    *mark = &marks->items[marks->count++];
+    **mark = (struct mark){.stream = key_of_stream(job), .event = object->id};
     return CUDA_SUCCESS;
 }
 
+/* Frees in a row share one record, since each takes a place in the stream's queue. */
 static CUresult add_mark(struct job *job, void **data, CUstream stream)
 {
-    CUevent event;
-    CUresult result = find_event(job, data, &event);
-    return result ? result : driver.cuEventRecord(event, stream);
+    struct mark *mark;
+    CUresult result = find_mark(job, data, &mark);
+    if (result || mark->requests == worker.requests)
+        return result;
+    result = driver.cuEventRecord(event_of(*mark), stream);
+    mark->requests = result ? 0 : worker.requests;
+    return result;
 }
 
 CUresult blocks_mark_new(struct job *job, CUstream stream)
@@ -113,6 +123,7 @@ static struct object *block_for(CUstream stream, CUdeviceptr address)
 CUresult work_remote_mark_free(struct job *job, CUstream stream, CUdeviceptr address)
 {
     struct object *block = block_for(stream, address);
+    worker.requests--;
     return block ? add_mark(job, &block->data, stream) : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -172,25 +183,29 @@ static void drop_leaver(struct leaver *leaver)
  * For a block whose marks have passed. cuMemFree may keep the memory for all of the context's work,
  * so it is only for a job that can make no stream.
  */
-static bool free_now(CUdeviceptr address, CUmemoryPool pool)
+static bool free_now(CUdeviceptr address, CUmemoryPool pool, bool may_shrink)
 {
+    /* A driver counts a free as over once it has been waited for, but any wait also trims. */
+    bool waits = may_shrink || pools_keeps_all(pool);
     CUstream stream;
     CUresult result = driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
     if (!result) {
         result = driver.cuMemFreeAsync(address, stream);
-        driver.cuStreamSynchronize(stream);
+        if (waits)
+            driver.cuStreamSynchronize(stream);
         driver.cuStreamDestroy_v2(stream);
     }
     if (result && driver.cuMemFree_v2(address))
         return false;
-    pools_shrink(pool);
+    if (may_shrink)
+        pools_shrink(pool);
     return true;
 }
 
-void blocks_collect(void)
+void blocks_collect(bool may_shrink)
 {
     list_for_each (leaver, &worker.leavers, struct leaver, link) {
-        if (!drop_passed(leaver->marks) && free_now(leaver->address, leaver->pool))
+        if (!drop_passed(leaver->marks) && free_now(leaver->address, leaver->pool, may_shrink))
             drop_leaver(leaver);
     }
 }
@@ -242,7 +257,7 @@ CUresult work_remote_return_block(struct job *job, CUdeviceptr address)
     list_append(&worker.leavers, &leaver->link);
     /* A client that waits for the answer counts on the memory being free. */
     if (job->request->wants_answer)
-        blocks_collect();
+        blocks_collect(true);
     return CUDA_SUCCESS;
 }
 
@@ -252,7 +267,7 @@ CUresult work_remote_return_mirrored_block(struct job *job, CUdeviceptr address)
     if (!block || drop_passed(block->data))
         return block ? CUDA_ERROR_NOT_READY : CUDA_ERROR_INVALID_VALUE;
     shadows_mind_ending(block);
-    if (!free_now(address, pool_at(address)))
+    if (!free_now(address, pool_at(address), true))
         return CUDA_ERROR_NOT_READY;
     footprint_count_shared(-(int64_t)block->size);
     return CUDA_SUCCESS;

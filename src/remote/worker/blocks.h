@@ -11,8 +11,11 @@
 CUresult blocks_mark_new(struct job *job, CUstream stream);
 /* The bytes of a pool that have come back and are not free yet. */
 uint64_t blocks_size_leaving(CUmemoryPool pool);
-/* Frees the blocks that have come back and whose streams have passed their frees. */
-void blocks_collect(void);
+/*
+ * Frees the blocks that have come back and whose streams have passed their frees. Only at
+ * a wait of the program's may their pools shrink.
+ */
+void blocks_collect(bool may_shrink);
 /* Of a pool's others, frees in the job's stream those that wait for that stream alone. */
 void blocks_free_own(const struct job *job, CUmemoryPool pool, CUstream stream);
 /* Makes the stream wait for one of at least `size` bytes, as a full pool may, and frees it there.

@@ -74,7 +74,7 @@ static uint64_t reserved_for(const struct graph_memory *memory)
 static CUresult upload(CUgraphExec executable, struct graph_memory *memory, CUstream stream)
 {
     if (memory)
-        blocks_collect();
+        blocks_collect(false);
     bool is_clear =
         memory && memory->turn && memory->turn == turn && memory->reserved == reserved_for(memory);
     CUresult result = driver.cuGraphUpload(executable, stream);

@@ -118,7 +118,7 @@ bool job_ready(struct job *job)
     if (job->result)
         return false;
     if (job->flags & CALL_RECLAIMS)
-        blocks_collect();
+        blocks_collect(false);
     if (job->ending)
         job_retire(job, job->ending);
     if ((job->flags & (CALL_STARTS | CALL_HOLDS)) || job->touches_mirror) {
@@ -126,6 +126,7 @@ bool job_ready(struct job *job)
         activity_note(job);
     }
     job->started_before = worker.started;
+    worker.requests++;
     return job->ran = true;
 }
 
@@ -143,7 +144,7 @@ bool job_has_results(struct job *job)
     if (job->ran && job->ending)
         finish_ending(job);
     if (job->ran && (job->flags & CALL_SYNCS) && UNLIKELY(!list_empty(&worker.leavers)))
-        blocks_collect();
+        blocks_collect(true);
     return job->ran && (!job->result || (job->flags & CALL_ALWAYS));
 }
 

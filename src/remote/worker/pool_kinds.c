@@ -27,6 +27,10 @@ CUresult work_cuMemPoolCreate(struct job *job, CUmemoryPool *pool, const CUmemPo
     CUresult result = driver.cuMemPoolCreate(pool, poolProps);
     if (result)
         return result;
+    /* A pointer's attributes may have shown a destroyed pool that had this handle. */
+    struct object *former = job_object(KIND_POOL, *pool);
+    if (former && !job_is_retired(former))
+        objects_drop(&worker.objects, former);
     job_created(job, KIND_POOL, pool);
     struct object *object = job_object(KIND_POOL, *pool);
     job->created = 0;
@@ -40,12 +44,14 @@ CUresult work_cuMemPoolCreate(struct job *job, CUmemoryPool *pool, const CUmemPo
 
 static CUresult found(CUresult result, const CUmemoryPool *pool, unsigned flags)
 {
-    if (result || job_object(KIND_POOL, *pool))
+    if (result)
         return result;
-    struct object *object =
-        objects_add(&worker.objects, &(struct object){.kind = KIND_POOL, .value = (uint64_t)*pool});
+    struct object *object = job_object(KIND_POOL, *pool);
+    if (!object)
+        object = objects_add(&worker.objects,
+                             &(struct object){.kind = KIND_POOL, .value = (uint64_t)*pool});
     if (object)
-        object->flags = flags;
+        object->flags |= flags;
     return object ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
@@ -82,6 +88,15 @@ CUresult work_remote_describe_pool(struct job *job, CUmemoryPool pool, struct po
                                  .threshold = threshold_of(pool),
                                  .spare = max_u64(total / SPARE_PART, BLOCK_UNIT)};
     return CUDA_SUCCESS;
+}
+
+bool pools_keeps_all(CUmemoryPool pool)
+{
+    const struct object *object = job_object(KIND_POOL, pool);
+    cuuint64_t reserved = 0;
+    return !object || job_is_retired(object) ||
+           driver.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved) ||
+           reserved <= threshold_of(pool);
 }
 
 /* Of host memory only the blocks are counted, so a pool of it keeps nothing else. */

@@ -183,7 +183,7 @@ CUresult work_remote_lease_block(struct job *job, CUmemoryPool pool, CUstream st
 {
     if (!may_lease(job, stream, 0, least))
         return CUDA_ERROR_INVALID_VALUE;
-    blocks_collect();
+    blocks_collect(false);
     blocks_free_own(job, pool, stream);
     size_t free = 0;
     CUresult result = driver.cuMemGetInfo_v2(&free, &(size_t){0});

@@ -14,7 +14,9 @@ unsigned pools_flags_for(CUmemLocation location, CUmemAllocationType type);
 CUresult pools_refuse_graph(void);
 
 bool pools_is_captured(CUstream stream);
-/* Releases what the driver's pool would at a wait. It may have been destroyed. */
+/* Whether a wait would release nothing. These two take a pool that may have been destroyed. */
+bool pools_keeps_all(CUmemoryPool pool);
+/* Releases what the driver's pool would at a wait. */
 void pools_shrink(CUmemoryPool pool);
 
 #endif

@@ -27,6 +27,8 @@ struct worker {
     bool has_graph_memory;
     /* How many requests have started device work, and how many of those are known to be over. */
     uint64_t started, finished;
+    /* How many requests have run, apart from those that only mark a free. */
+    uint64_t requests;
     /* The first error of a queued request that named no context. */
     CUresult deferred_error;
     /* The primary context of each device, as a handle, and how often the client retains it. */

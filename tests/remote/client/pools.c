@@ -178,6 +178,20 @@ static void a_pool_is_trimmed_without_a_context(void **state)
     OK(cuCtxCreate(&context, NULL, 0, 0));
 }
 
+static void frees_behind_a_gate_do_not_fill_the_queue(void **state)
+{
+    CUmemoryPool pool = new_pool(0);
+    CUstream stream = new_stream();
+    sem_t gate;
+    close_gate(stream, &gate);
+    for (int i = 0; i < 3000; i++)
+        OK(cuMemFreeAsync(take(pool, 4, stream), stream));
+    free_bytes();
+    sem_post(&gate);
+    OK(cuCtxSynchronize());
+    OK(cuMemPoolDestroy(pool));
+}
+
 static void the_devices_current_pool_is_followed(void **state)
 {
     CUmemoryPool standard, own = new_pool(0);
@@ -230,5 +244,6 @@ SCENARIO_GROUP(pools, SCENARIO(each_allocation_has_its_own_bounds_and_life),
                SCENARIO(streams_that_run_behind_each_reuse_their_own_memory),
                SCENARIO(memory_outlives_its_pool_and_its_context),
                SCENARIO(a_pool_is_trimmed_without_a_context),
+               SCENARIO(frees_behind_a_gate_do_not_fill_the_queue),
                SCENARIO(the_devices_current_pool_is_followed));
 SCENARIO_GROUP(pool_costs, SCENARIO(allocate_what_the_pool_has_room_for));
