@@ -48,6 +48,10 @@ CUresult operation_start(void)
     return CUDA_SUCCESS;
 }
 
+void operation_wait_for_context(void)
+{
+}
+
 CUresult operation_check(const struct native_device *device, struct operand operand)
 {
     uint64_t offset = operand.address - (uintptr_t)memory;

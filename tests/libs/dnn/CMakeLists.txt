@@ -1,5 +1,5 @@
 kerf_executable(dnn_calls testbin tests SOURCES main.c arithmetic.c building.c convolutions.c
-  ctc.c graphs.c layers.c weights.c
+  ctc.c graphs.c handles.c layers.c weights.c
   LIBS soft_cudnn9 cuda m)
 kerf_pytest(test_calls.py STRICT)
 

@@ -110,6 +110,7 @@ int main(int argc, char **argv)
         test_weights();
         test_ctc();
         test_graphs();
+        test_handles();
     }
     puts("passed");
     return 0;

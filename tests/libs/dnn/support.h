@@ -20,6 +20,7 @@
     X(cuGraphInstantiateWithFlags)                                                                 \
     X(cuGraphLaunch)                                                                               \
     X(cuInit)                                                                                      \
+    X(cuLaunchHostFunc)                                                                            \
     X(cuMemAllocHost_v2)                                                                           \
     X(cuMemAlloc_v2)                                                                               \
     X(cuMemFreeHost)                                                                               \
@@ -71,6 +72,7 @@ void test_recurrence(void);
 void test_weights(void);
 void test_ctc(void);
 void test_graphs(void);
+void test_handles(void);
 void test_two_servers(void);
 void test_misuse(void);
 void run_layers(int shapes, int steps);

@@ -35,9 +35,13 @@ int cudnnCreate(void **handle)
                   : store_create(STORE_HANDLE, handle);
 }
 
+/* NVIDIA's waits too, and programs read managed memory right after it. */
 int cudnnDestroy(void *handle)
 {
-    return store_destroy(STORE_HANDLE, handle);
+    int status = store_destroy(STORE_HANDLE, handle);
+    if (handle && !status)
+        operation_wait_for_context();
+    return status;
 }
 
 int cudnnSetStream(void *handle, CUstream stream)

@@ -12,6 +12,8 @@ struct setting {
 };
 
 static struct list everything = LIST_EMPTY_INIT(everything);
+/* Nothing keeps these any more, but their destructors wait, which needs the worker unlocked. */
+static struct held *overdue;
 static size_t live_count, put_off_count, put_off_after_collecting;
 
 void *held_block_add(struct held_block **list, size_t size)
@@ -70,20 +72,43 @@ static void drop_settings(struct held *held, struct held **unwanted)
     map_clear(&held->settings);
 }
 
+static void finish(struct held *held)
+{
+    if (held->destructor.row)
+        held->destructor.row->invoke(held->destructor.function, (void *[]){&held->value});
+    held_blocks_free(held->scratch);
+    free(held);
+}
+
 /* Without recursion, since the client chooses how long a chain is. */
 static void release(struct held *unwanted)
 {
     while (unwanted) {
         struct held *held = unwanted;
-        struct callee destructor = held->destructor;
+        const struct table_row *destructor = held->destructor.row;
         unwanted = held->next_to_visit;
-        if (destructor.row)
-            destructor.row->invoke(destructor.function, (void *[]){&held->value});
-        --*(destructor.row ? &put_off_count : &live_count);
+        --*(destructor ? &put_off_count : &live_count);
         drop_settings(held, &unwanted);
-        held_blocks_free(held->scratch);
         list_remove(&held->link);
-        free(held);
+        if (destructor && (destructor->flags & ROW_WAITS))
+            push(&overdue, held);
+        else
+            finish(held);
+    }
+}
+
+struct held *held_take_overdue(void)
+{
+    struct held *all = overdue;
+    overdue = NULL;
+    return all;
+}
+
+void held_finish_overdue(struct held *all)
+{
+    for (struct held *next; all; all = next) {
+        next = all->next_to_visit;
+        finish(all);
     }
 }
 

@@ -47,6 +47,10 @@ struct held *held_new(const struct table *table, unsigned kind);
 void held_free(struct held *held);
 /* Whether its destruction has to wait. If so, `destructor` is called later. */
 bool held_puts_off(struct held *held, struct callee destructor);
+/* Those whose destructor `waits` are left for these two. The second may run with the worker paused.
+ */
+struct held *held_take_overdue(void);
+void held_finish_overdue(struct held *all);
 
 /* Replaces what `slot` refers to. It takes over `blocks`, and is false where memory is short. */
 bool held_set(struct held *held, uint64_t slot, struct held *const *others, size_t count,

@@ -103,6 +103,18 @@ static void take_effect(struct invocation *invocation)
     }
 }
 
+/* The program counts on a destructor's wait, also where that has been put off. The wait is the
+ * turn of those that were put off before, since no queued request may wait for a host function. */
+static void wait_as_destructor(struct job *job, bool is_put_off)
+{
+    struct held *overdue = held_take_overdue();
+    job_pause(job);
+    if (is_put_off)
+        driver.cuCtxSynchronize();
+    held_finish_overdue(overdue);
+    job_resume(job);
+}
+
 /* Returns the call's result. Where its object lives on, the job no longer ends it. */
 static uint64_t destroy(struct invocation *invocation)
 {
@@ -119,6 +131,8 @@ static uint64_t destroy(struct invocation *invocation)
         if (!is_put_off)
             held_free(held);
     }
+    if (invocation->callee.row->flags & ROW_WAITS)
+        wait_as_destructor(job, is_put_off);
     return result;
 }
 
