@@ -2,6 +2,7 @@ kerf_executable(dnn_calls testbin tests SOURCES main.c arithmetic.c building.c c
   ctc.c graphs.c handles.c layers.c weights.c
   LIBS soft_cudnn9 cuda m)
 kerf_pytest(test_calls.py STRICT)
+kerf_pytest(test_descriptors.py PLAIN)
 
 set(fuzz ${PROJECT_SOURCE_DIR}/fuzz)
 foreach(name older trees)

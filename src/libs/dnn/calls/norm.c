@@ -10,6 +10,7 @@ static struct tensor start(struct call *call, int mode, int fusion, void *x_desc
     const struct tensor *input = call_tensor(call, NORM_X, x_descriptor, x, CALL_READ);
     call_alike(call, call_tensor(call, NORM_Y, y_descriptor, y, CALL_WRITE), input);
     struct tensor given = call_shape(call, STORE_TENSOR, parameters), expected = {0};
+    CALL_REQUIRE(call, input->rank >= 4, "a batch norm runs on 4 or 5 dimensions");
     CALL_TRY(call, norm_parameters(mode, input, &expected));
     call_alike(call, &given, &expected);
     CALL_REQUIRE(call, epsilon >= 0, "a batch norm's epsilon is negative");

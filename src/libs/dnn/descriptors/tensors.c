@@ -22,7 +22,7 @@ static int describe(struct tensor *tensor, int type, int format, int rank, const
     for (int i = 0; i < rank; i++) {
         tensor->dims[i] = dims[i];
         tensor->strides[i] = strides ? strides[i] : 1;
-        if (dims[i] < 1 || tensor->strides[i] < 1)
+        if (dims[i] < 1 || tensor->strides[i] < (dims[i] > 1))
             return DNN_BAD("a tensor's sizes and strides must be positive");
     }
     if (!strides)
@@ -89,7 +89,7 @@ int cudnnGetTensor4dDescriptor(void *handle, int *type, int *n, int *c, int *h, 
 static int measure(enum store_kind kind, void *handle, size_t *size)
 {
     struct tensor tensor;
-    int status = size ? store_read(kind, handle, &tensor, sizeof tensor) : DNN_NULL();
+    int status = size ? store_peek(kind, handle, &tensor, sizeof tensor) : DNN_NULL();
     if (!status)
         *size = tensor.rank ? tensor_extent(&tensor) * tensor_type_size(tensor.type) : 0;
     return status;
@@ -140,8 +140,8 @@ int cudnnGetFilter4dDescriptor(void *handle, int *type, int *format, int *k, int
 int norm_parameters(int mode, const struct tensor *x, struct tensor *parameters)
 {
     *parameters = (struct tensor){0};
-    if ((unsigned)mode > DNN_BATCHNORM_SPATIAL_PERSISTENT || x->rank < 4 || x->rank > 5)
-        return DNN_BAD("a batch norm needs one of its three modes, and 4 or 5 dimensions");
+    if ((unsigned)mode > DNN_BATCHNORM_SPATIAL_PERSISTENT || x->rank < 3 || x->rank > 5)
+        return DNN_BAD("a batch norm needs one of its three modes, and 3 to 5 dimensions");
     int64_t dims[DNN_DIM_MAX];
     for (int i = 0; i < x->rank; i++)
         dims[i] = i == 1 || (i && mode == DNN_BATCHNORM_PER_ACTIVATION) ? x->dims[i] : 1;

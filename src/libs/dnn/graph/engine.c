@@ -8,6 +8,21 @@ static int answer_number(struct node *node, int name, int64_t value)
     return NODE_ANSWER(node, name, DNN_TYPE_INT64, 1, &value);
 }
 
+static int answer_defaults(struct node *tensor)
+{
+    const struct node_attribute defaults[] = {
+        {DNN_ATTR_TENSOR_VECTOR_COUNT, DNN_TYPE_INT64, true, 1, &(int64_t){1}},
+        {DNN_ATTR_TENSOR_VECTORIZED_DIMENSION, DNN_TYPE_INT64, true, 1, &(int64_t){-1}},
+        {DNN_ATTR_TENSOR_IS_VIRTUAL, DNN_TYPE_BOOLEAN, true, 1, &(bool){false}},
+        {DNN_ATTR_TENSOR_IS_BY_VALUE, DNN_TYPE_BOOLEAN, true, 1, &(bool){false}},
+    };
+    int status = 0;
+    for (size_t i = 0; !status && i < ARRAY_SIZE(defaults); i++)
+        if (!node_find(tensor, defaults[i].name))
+            status = node_set(tensor, defaults[i]);
+    return status;
+}
+
 static int finalize_tensor(struct node *node)
 {
     int64_t rank, alignment = node_integer(node, DNN_ATTR_TENSOR_BYTE_ALIGNMENT, 0);
@@ -16,7 +31,7 @@ static int finalize_tensor(struct node *node)
     if (rank <= DNN_DIM_MAX && !node_tensor(node, &tensor))
         return DNN_BAD("a tensor's type, sizes or strides are missing or out of range");
     return alignment > 0 && node_find(node, DNN_ATTR_TENSOR_UNIQUE_ID)
-               ? 0
+               ? answer_defaults(node)
                : DNN_BAD("a tensor lacks its id or its alignment");
 }
 
