@@ -6,6 +6,7 @@ outcome and a detail. The process ends at a failed context, since nothing can ru
 """
 
 import faulthandler
+import functools
 import json
 import os
 import re
@@ -14,7 +15,7 @@ import unittest
 import warnings
 
 import torch
-from operator_rules import adjust, nothing, view_of
+from operator_rules import adjust, nothing, tolerance_of, view_of
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -22,7 +23,6 @@ SECONDS_FOR_A_CASE = 900
 TYPES = "float32", "float64", "bfloat16", "float16", "complex64", "int64", "uint8", "bool"
 LAYOUTS = {name: getattr(torch, f"sparse_{name}") for name in ("coo", "csr", "csc", "bsr", "bsc")}
 SOLVERS = r"linalg\..*|cholesky.*|lu.*|.*svd.*|qr|geqrf|ormqr|pinverse|logdet|triangular_solve"
-TOLERANCES = {torch.bfloat16: 2e-2, torch.float16: 3e-3, torch.float32: 1e-4, torch.float64: 1e-7}
 # Libraries print too, so the outcomes get the real stdout to themselves.
 OUTCOMES = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)
@@ -143,7 +143,7 @@ def evaluate(op, sample, change):
             yield fetched(gradients(results, inputs))
 
 
-def difference(got, wanted, exact):
+def difference(name, got, wanted, exact):
     """Says how they differ, or nothing. `exact` gives the result in doubles, at some cost."""
     if not torch.is_tensor(wanted) or not torch.is_tensor(got):
         return (
@@ -151,7 +151,7 @@ def difference(got, wanted, exact):
         )
     if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
         return f"{got.dtype} {got.shape} for {wanted.dtype} {wanted.shape}"
-    tolerance = TOLERANCES.get(wanted.dtype.to_real(), 0)
+    tolerance = tolerance_of(name, wanted.dtype.to_real())
     got, wanted = widened(got), widened(wanted)
     off = ~torch.isclose(got, wanted, tolerance, tolerance, equal_nan=True)
     if off.any() and tolerance and (truth := exact()) is not None and truth.shape == got.shape:
@@ -190,7 +190,7 @@ def judge(op, sample):
             return
         found = [f"{len(got[step])} results for {len(values)}"] * (len(got[step]) != len(values))
         for place, pair in enumerate(zip(got[step], values, strict=False)):
-            found.append(difference(*pair, lambda: exact(step, place)))  # noqa: B023
+            found.append(difference(op.name, *pair, functools.partial(exact, step, place)))
         good = "shape only" if view_of(op.full_name) is nothing else "matches"
         yield ("wrong", "; ".join(filter(None, found))) if any(found) else (good, "")
     if refusal:

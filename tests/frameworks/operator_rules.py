@@ -4,6 +4,14 @@ import re
 
 import torch
 
+TOLERANCES = {torch.bfloat16: 2e-2, torch.float16: 3e-3, torch.float32: 1e-4, torch.float64: 1e-7}
+
+
+def tolerance_of(name, dtype):
+    # CUDA's fused attention takes its gradients from an output that it has rounded to 16 bits.
+    rounds_twice = name.endswith("scaled_dot_product_attention") and dtype.itemsize == 2
+    return TOLERANCES.get(dtype, 0) * (4 if rounds_twice else 1)
+
 
 def nothing(result, sample):
     """Only shapes and types are left."""
@@ -47,6 +55,13 @@ def untied(result, sample):
     return (result if torch.is_tensor(result) else result[0]).detach()
 
 
+def frequency(result, sample):
+    if not has_ties(sample):
+        return result
+    rows = sample.input.movedim(sample.args[0] if sample.args else -1, -1)
+    return (rows == result.values.cpu().reshape(*rows.shape[:-1], 1)).sum(-1)
+
+
 # A pattern of names, and what to make of a result.
 VIEWS = {
     # Memory that nothing has written.
@@ -61,7 +76,9 @@ VIEWS = {
     r"linalg.eigh?": eigen,
     r"linalg.eigvals": spectrum,
     # Any of several equal elements may be chosen, and gets the gradient.
-    r"topk|mode|kthvalue|msort|(nan)?median": untied,
+    r"topk|kthvalue|msort|(nan)?median": untied,
+    # So may any of several values that are equally frequent.
+    r"mode": frequency,
     # CUDA keeps the statistics of halves as floats.
     r"native_layer_norm|_batch_norm_with_update": statistics,
     # Outside training, the CPU returns empty statistics and CUDA the running ones.
@@ -76,8 +93,9 @@ def view_of(name):
 
 def adjust(name, sample):
     """Takes chance out of some operators, and asks for CUDA's only kind of least squares."""
-    if name in ("sort", "argsort") and has_ties(sample) and not sample.args:
-        sample.kwargs["stable"] = True
+    if name in ("sort", "argsort") and has_ties(sample):
+        sample.kwargs.update(zip(("dim", "descending"), sample.args, strict=False), stable=True)
+        sample.args = ()
     if "fractional_max_pool" in name and sample.kwargs.get("_random_samples") is None:
         shape = *sample.input.shape[:2], int(name[-2])
         sample.kwargs["_random_samples"] = torch.rand(shape).to(sample.input.dtype)

@@ -24,6 +24,7 @@ PART = [
 # What PyTorch itself refuses on any GPU. Every other error fails the test.
 REFUSALS = [
     r"Could not run '\S+' with arguments from the '\w*CUDA' backend",
+    r"complex tensors with hermitian=\w+ flag are not supported",
 ]
 
 
