@@ -103,12 +103,12 @@ static bool shrinks_after_wait(const struct pool *pool)
     return !pool_keeps(pool) && pool->facts.is_mirrored;
 }
 
-void pools_before_call(unsigned flags)
+NEVER_INLINE void pools_before_call(unsigned flags)
 {
     return_each(flags & CALL_RECLAIMS ? is_any : shrinks_during_wait);
 }
 
-void pools_after_wait(void)
+NEVER_INLINE void pools_after_wait(void)
 {
     return_each(shrinks_after_wait);
 }

@@ -202,7 +202,7 @@ static bool free_now(CUdeviceptr address, CUmemoryPool pool, bool may_shrink)
     return true;
 }
 
-void blocks_collect(bool may_shrink)
+NEVER_INLINE void blocks_collect(bool may_shrink)
 {
     list_for_each (leaver, &worker.leavers, struct leaver, link) {
         if (!drop_passed(leaver->marks) && free_now(leaver->address, leaver->pool, may_shrink))
