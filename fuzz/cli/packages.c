@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char interpreter[PATH_MAX], *start = strndup((const char *)data, size);
     if (start)
-        python_of_script(start, interpreter);
+        python_of_script(start, "/bin/script", interpreter);
     free(start);
 
     char folder[] = "/tmp/kerf-fuzz-XXXXXX", info[64], record[80];

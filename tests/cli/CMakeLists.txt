@@ -31,6 +31,12 @@ kernel_library(static120 static FLAGS -arch=compute_120)
 kerf_nvcc(${CMAKE_CURRENT_BINARY_DIR}/fast_path.o kernel_library.cu -Xcompiler -fPIC
   -gencode arch=compute_90a,code=compute_90a -DENTRY=fast_path -c)
 kernel_library(optional90a shared FLAGS -arch=compute_75 WITH ${CMAKE_CURRENT_BINARY_DIR}/fast_path.o)
+kerf_nvcc(${CMAKE_CURRENT_BINARY_DIR}/bare.o kernel_library.cu -Xcompiler -fPIC
+  -gencode arch=compute_80,code=sm_80 -DENTRY=bare -c)
+kernel_library(half shared FLAGS -arch=compute_75 WITH ${CMAKE_CURRENT_BINARY_DIR}/bare.o)
+kernel_library(mostly shared FLAGS -arch=compute_75
+  WITH ${CMAKE_CURRENT_BINARY_DIR}/bare.o ${CMAKE_CURRENT_BINARY_DIR}/fast_path.o)
+kernel_library(host_only shared FLAGS -gencode arch=compute_90,code=sm_90 -DHOST_ONLY)
 
 kerf_test(cli_top_json SOURCES top_json.c LIBS top_view)
 

@@ -1,5 +1,6 @@
 """`kerf doctor` on Python environments, whose packages are made of the tests' own libraries."""
 
+import os
 import random
 import re
 import shutil
@@ -35,7 +36,7 @@ class Environment:
         info.mkdir(exist_ok=True)
         (info / "RECORD").write_text("".join(f"{path},sha256=x,1\r\n" for path in files))
 
-    def link(self, path, *names):
+    def link(self, path, *names, rpath="$ORIGIN/../../.."):
         """A library without kernels that links others, of which it keeps only the names."""
         for name in names:
             run(
@@ -48,7 +49,7 @@ class Environment:
                 self.folder / name,
             )
         needed = [self.folder / name for name in names]
-        flags = "-Wl,--no-as-needed,-rpath,$ORIGIN/../../.."
+        flags = f"-Wl,--no-as-needed,--disable-new-dtags,-rpath,{rpath}"
         run("gcc", "-shared", flags, *needed, "-o", self.site / path)
 
 
@@ -108,7 +109,60 @@ def test_the_package_that_python_would_import_is_the_one_judged(env, tmp_path):
     env.install("torch", {TORCH: "machine90"})
     (tmp_path / "own" / TORCH).parent.mkdir(parents=True)
     (tmp_path / "own" / TORCH).symlink_to(KERNELS / "libptx75.so")
-    assert doctor(env.python, env={"PYTHONPATH": tmp_path / "own"}) == {"torch": "would run"}
+    own = {"PYTHONPATH": tmp_path / "own"}
+    assert "no PTX" in doctor(env.python, env=own, status=1)["torch"]
+    (tmp_path / "own/torch/__init__.py").touch()
+    assert doctor(env.python, env=own) == {"torch": "would run"}
+
+
+def test_an_editable_install_is_judged_by_its_source_folder(env, tmp_path):
+    env.install("torch", {})
+    assert doctor(env.python) == {}
+    (tmp_path / "source" / TORCH).parent.mkdir(parents=True)
+    (tmp_path / "source/torch/__init__.py").touch()
+    shutil.copy(KERNELS / "libmachine90.so", tmp_path / "source" / TORCH)
+    (env.site / "torch.pth").write_text(f"{tmp_path}/source\n")
+    assert re.match("1.0 would not run .* no PTX", doctor(env.python, status=1)["torch"])
+
+
+def test_leftovers_and_other_environments_are_no_packages(env, tmp_path):
+    env.install("~orch", {"~orch/__init__.py": None, "~orch/lib/libtorch_cuda.so": "machine90"})
+    (env.site / "torch/__pycache__").mkdir(parents=True)
+    Environment(tmp_path / "other").install("trees", {"trees/_c.so": "static120"})
+    assert doctor(env.python, env={"PYTHONPATH": tmp_path}) == {}
+
+
+def test_an_environment_is_found_whatever_its_name(tmp_path):
+    env = Environment(tmp_path / "my work [1]/env")
+    env.install("torch", {TORCH: "machine90"})
+    assert "no PTX" in doctor("env", cwd=env.folder.parent, status=1)["torch"]
+
+    # As pip writes it, and as uv does for an environment that may be moved.
+    beside = """"$(dirname -- "$(realpath -- "$0")")"/'python\'"""
+    for python in f'"{env.python}"', f"'{env.python}'", beside:
+        (env.folder / "bin/tool").write_text(f"#!/bin/sh\n'''exec' {python} \"$0\"\n' '''\n")
+        assert "no PTX" in doctor(env.folder / "bin/tool", status=1)["torch"]
+    shutil.rmtree(env.python.parent)
+    assert "no PTX" in doctor(env.folder, status=1)["torch"]
+
+
+@pytest.mark.parametrize("size", [0, 3, 20000])
+def test_a_library_that_is_cut_short_fails_its_package(env, size):
+    env.install("torch", {TORCH: "ptx120", "torch/lib/libsmall.so": "ptx75"})
+    env.install("plain", {"plain/libscript.so": None})
+    os.truncate(env.site / TORCH, size)
+    said = doctor(env.python, status=1)
+    assert list(said) == ["torch"]
+    assert re.match("1.0 would not run libtorch_cuda.so .* cut short.* again", said["torch"])
+
+
+def test_condas_python_finds_the_libraries_of_its_prefix(env):
+    env.install("images", {"images/_c.so": None})
+    env.link("images/_c.so", "libcudart.so.13", "libnvrtc.so.99", rpath="/nowhere")
+    (env.folder / "libnvrtc.so.99").rename(env.folder / "lib/libnvrtc.so.99")
+    assert "links libnvrtc.so.99, which the loader" in doctor(env.python, status=1)["images"]
+    (env.folder / "conda-meta").mkdir()
+    assert doctor(env.python) == {"images": "1.0 would run"}
 
 
 def test_libraries_outside_the_package_count(env):

@@ -1,79 +1,47 @@
 #include "cli/doctor/bundle.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/array.h"
 #include "base/hash.h"
 #include "cli/doctor/stand_ins.h"
-#include "cli/libraries.h"
-#include "cli/program.h"
 #include "cuda/advice.h"
 
-#define ORIGIN "$ORIGIN"
-
-/* Looks in one of the loader's lists of folders. `user` is the file that links the library. */
-static bool search_list(const char *list, const char *user, const char *name, char path[PATH_MAX])
+/* These have no runtime inside and work on any device, but a toolkit's parts are often absent. */
+static bool is_nvidias_tool(const char *name)
 {
-    while (list && *list) {
-        int length = (int)strcspn(list, ":");
-        if (strncmp(list, ORIGIN, strlen(ORIGIN)) == 0)
-            snprintf(path, PATH_MAX, "%.*s./%.*s/%s", (int)(basename(user) - user), user,
-                     length - (int)strlen(ORIGIN), list + strlen(ORIGIN), name);
-        else
-            snprintf(path, PATH_MAX, "%.*s/%s", length, list, name);
-        if (access(path, R_OK) == 0)
-            return true;
-        list += length + (list[length] == ':');
-    }
-    return false;
-}
-
-/* The system's own folders are left out: there is nothing for us to read in libc. */
-static bool search(const struct program *user, const char *name, char path[PATH_MAX])
-{
-    char real[PATH_MAX];
-    const char *own = elf_next_dynamic(&user->elf, DT_RUNPATH, &(size_t){0});
-    own = own ? own : elf_next_dynamic(&user->elf, DT_RPATH, &(size_t){0});
-    return (realpath(user->binary, real) && search_list(own, real, name, path)) ||
-           search_list(own, user->binary, name, path) ||
-           search_list(getenv(LIBRARY_PATH), user->binary, name, path);
-}
-
-static bool is_in_system(const char *name)
-{
-    struct image cache;
-    image_map_file("/etc/ld.so.cache", &cache);
-    bool is_there = cache.size && memmem(cache.bytes, cache.size, name, strlen(name) + 1);
-    image_unmap_file(cache);
-    return is_there;
+    return strstr(name, "libnvrtc") == name || strstr(name, "libnvJitLink") == name;
 }
 
 /* NVIDIA's libraries are judged by whether we replace them, and not by what they hold. */
-static void follow_links(const struct bundle *bundle, const struct program *program,
+static void follow_links(struct bundle *bundle, const struct program *program,
                          struct bundle_file *file, struct names *queue)
 {
     char path[PATH_MAX];
     const char *name;
     for (size_t cursor = 0; (name = elf_next_dynamic(&program->elf, DT_NEEDED, &cursor));) {
-        names_add(&file->links, name);
-        const char *version = strstr(name, ".so.");
-        if (strstr(name, "libcudart") && version)
+        const char *own_name = basename(name), *version = strstr(own_name, ".so.");
+        names_add(&file->links, own_name);
+        if (strstr(own_name, "libcudart") && version)
             file->cuda_major = strtoul(version + strlen(".so."), NULL, 10);
-        if (stand_ins_find(bundle->target->kind, name, path))
+        if (stand_ins_find(bundle->target->kind, name, path) || strstr(name, "libcuda.so") ||
+            strstr(name, "libnvidia-"))
             continue;
-        bool is_found = search(program, name, path);
-        if (is_found && !advice_is_nvidias(name) && strcmp(name, "libcuda.so.1") != 0)
-            names_add(queue, path);
-        if (!advice_is_nvidias(name))
+        bool is_found = search_library(&bundle->search, program, name, path);
+        if (!advice_is_nvidias(own_name) && !is_nvidias_tool(own_name)) {
+            if (is_found)
+                names_add(queue, path);
             continue;
-        if (bundle->target->kind != DEVICE_NATIVE)
-            names_add(&file->unreplaced, name);
-        if (!is_found && !is_in_system(name) &&
-            !(bundle->nearby && names_has(bundle->nearby, name)))
+        }
+        if (bundle->target->kind != DEVICE_NATIVE && advice_is_nvidias(own_name))
+            names_add(&file->unreplaced, own_name);
+        /* The loader takes a library that it has already, wherever this file would look. */
+        if (is_found)
+            names_add(&bundle->loaded, name);
+        else if (!names_has(&bundle->loaded, name) &&
+                 !(bundle->nearby && names_has(bundle->nearby, name)))
             names_add(&file->missing, name);
     }
 }
@@ -90,6 +58,13 @@ static bool is_new_file(struct bundle *bundle, const char *path)
     return true;
 }
 
+static void keep_file(struct bundle *bundle, const char *path, struct bundle_file file)
+{
+    names_require_memory((file.path = strdup(path)) &&
+                         ARRAY_RESERVE(bundle->files, bundle->capacity, bundle->count + 1) == 0);
+    bundle->files[bundle->count++] = file;
+}
+
 static void add_file(struct bundle *bundle, const struct program *program, bool is_own,
                      struct names *queue)
 {
@@ -99,13 +74,17 @@ static void add_file(struct bundle *bundle, const struct program *program, bool 
     struct bundle_file file = {.is_own = is_own, .contents = contents_read(&program->elf, gpu)};
     follow_links(bundle, program, &file, queue);
     stand_ins_list_unserved(target->kind, &program->elf, &bundle->unserved);
-    if (!contents_use_cuda(&file.contents) && !file.unreplaced.count && !file.missing.count) {
+    if (contents_use_cuda(&file.contents) || file.unreplaced.count || file.missing.count)
+        keep_file(bundle, program->binary, file);
+    else
         names_free(&file.links);
-        return;
-    }
-    names_require_memory((file.path = strdup(program->binary)) &&
-                         ARRAY_RESERVE(bundle->files, bundle->capacity, bundle->count + 1) == 0);
-    bundle->files[bundle->count++] = file;
+}
+
+bool bundle_is_cut(const struct program *program)
+{
+    static const char start[] = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB};
+    size_t size = min_u64(program->mapping.size, sizeof start);
+    return !program->has_sections && (!size || memcmp(program->mapping.bytes, start, size) == 0);
 }
 
 void bundle_read(struct bundle *bundle, const struct names *paths)
@@ -115,9 +94,13 @@ void bundle_read(struct bundle *bundle, const struct names *paths)
     for (size_t i = 0; i < paths->count + linked.count; i++) {
         bool is_own = i < paths->count;
         const char *path = is_own ? paths->items[i] : linked.items[i - paths->count];
-        if (!is_new_file(bundle, path) || program_open_file(&program, path) != 0)
+        if (!is_new_file(bundle, path))
             continue;
-        if (program.has_sections)
+        int error = program_open_file(&program, path);
+        const char *why = error ? strerror(-error) : "the file is cut short or damaged";
+        if (bundle_is_cut(&program))
+            keep_file(bundle, path, (struct bundle_file){.is_own = is_own, .unreadable = why});
+        else if (program.has_sections)
             add_file(bundle, &program, is_own, &linked);
         program_close(&program);
     }
@@ -134,5 +117,7 @@ void bundle_free(struct bundle *bundle)
     }
     free(bundle->files);
     names_free(&bundle->unserved);
+    names_free(&bundle->loaded);
+    search_free(&bundle->search);
     map_clear(&bundle->seen);
 }

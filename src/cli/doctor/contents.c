@@ -8,6 +8,9 @@
 #include "cuda/image/fatbin.h"
 #include "cuda/image/needs.h"
 
+/* A module without code or data is smaller than this by far. */
+#define EMPTY_MODULE_MAX (16 * KIB)
+
 /* Machine code runs on the later chips of its major version, and general PTX on all later ones. */
 static bool fits(const struct fatbin_entry *entry, unsigned gpu)
 {
@@ -30,21 +33,43 @@ static bool has_kept_ptx(const struct fatbin_entry *entry)
     return has;
 }
 
+/* nvcc's link step adds such a module, also to a program that has no kernels. */
+static bool is_empty(const struct fatbin_entry *entry)
+{
+    struct image_error unused;
+    char *cubin;
+    if (entry->unpacked_size > EMPTY_MODULE_MAX || fatbin_unpack(entry, &cubin, &unused) != 0)
+        return false;
+    struct elf_file file;
+    struct elf_section section;
+    bool holds = elf_open((struct image){(uint8_t *)cubin, entry->unpacked_size}, &file, &unused);
+    for (size_t i = 0; !holds && elf_section(&file, i, &section); i++)
+        holds = section.header.sh_flags & SHF_ALLOC && section.header.sh_size &&
+                !strstr(section.name, "reserved");
+    free(cubin);
+    return !holds;
+}
+
 /* One compilation made all of a module's machine code, so it is enough to unpack one piece. */
 static int count_module(struct image container, unsigned gpu, struct contents *contents)
 {
     struct image entries;
     struct fatbin_entry entry, machine_code = {0};
-    bool has_ptx = false, is_fitting = false;
+    bool has_ptx = false, is_fitting = false, is_specific = true;
     int status = fatbin_entries(container, &entries, &contents->damage);
     while (status >= 0 && (status = fatbin_next_entry(&entries, &entry, &contents->damage)) > 0) {
         has_ptx |= entry.kind == FATBIN_PTX && chip_for(entry.architecture);
         is_fitting |= fits(&entry, gpu);
+        is_specific &= entry.is_specific;
         if (entry.kind == FATBIN_ELF)
             machine_code = entry;
     }
+    if (machine_code.kind && is_empty(&machine_code))
+        return status;
+    has_ptx = has_ptx || (!gpu && machine_code.kind && has_kept_ptx(&machine_code));
     contents->modules++;
-    contents->with_ptx += has_ptx || (!gpu && machine_code.kind && has_kept_ptx(&machine_code));
+    contents->with_ptx += has_ptx;
+    contents->fast_paths += !has_ptx && is_specific;
     contents->fitting += is_fitting;
     return status;
 }

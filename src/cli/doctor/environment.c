@@ -29,6 +29,7 @@ static void report_exceptions(const struct bundle *bundle, const char *name)
         doctor_row("", "but not %s: %s %s", names_join(&files, 3),
                    files.count > 1 ? "the first" : "it", first.cause);
     names_free(&files);
+    obstacle_report_gaps(bundle);
     obstacle_report_unreplaced(bundle);
     if (bundle->unserved.count)
         doctor_row("", "calls that are not served, and fail: %s", names_join(&bundle->unserved, 6));

@@ -113,6 +113,11 @@ static int run_doctor(const struct cli_command *command, int argc, char **argv)
     doctor_row("selected", "--device %s%s", getenv("KERF_DEVICE"),
                target->is_usable ? "" : ", which has no usable device");
 
+    /* What follows the operand is a program's own, so that a command line can be pasted. */
+    for (char **word = *operands ? operands + 1 : operands; *word; word++)
+        if (strncmp(*word, "--device", strlen("--device")) == 0)
+            diag("%s is ignored after %s; put kerf's options first", *word, *operands);
+
     int status = *operands ? examine(*operands, target) : 0;
     return cli_finish(status ? status : !well);
 }

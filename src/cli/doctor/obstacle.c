@@ -9,11 +9,10 @@
 
 #define SAY(text, ...) snprintf(text, sizeof(text), __VA_ARGS__)
 
-/* nvcc's link step adds one module without kernels or PTX, and a few odd ones may have PTX. */
+/* A large library may have a few odd modules with PTX, or a few without. */
 static bool lacks_ptx(const struct contents *contents)
 {
-    return contents->modules &&
-           (!contents->with_ptx || 2 * contents->with_ptx < contents->modules - 1);
+    return contents->modules && contents_without_ptx(contents) >= contents->with_ptx;
 }
 
 static void check_capability(const struct target *target, unsigned need, struct obstacle *obstacle)
@@ -39,7 +38,7 @@ static void check_kernels(const struct bundle_file *file, const struct target *t
     unsigned gpu = target->architecture;
     if (target->is_software && lacks_ptx(contents)) {
         SAY(obstacle->cause, "has no PTX%s, which the software device needs",
-            contents->with_ptx ? " for most of its kernels" : "");
+            contents->with_ptx ? " for many of its kernels" : "");
         SAY(obstacle->remedy, "%s", advice_for_package(ADVICE_NO_PTX, file->path, package).text);
     } else if (target->is_software) {
         check_capability(target, contents->need, obstacle);
@@ -58,7 +57,10 @@ struct obstacle obstacle_find(const struct bundle_file *file, const struct targe
     for (size_t i = 0; i < file->unreplaced.count; i++)
         lacks_runtime |= strstr(file->unreplaced.items[i], "libcudart") != NULL;
 
-    if (file->contents.is_damaged) {
+    if (file->unreadable) {
+        SAY(obstacle.cause, "cannot be read: %s", file->unreadable);
+        SAY(obstacle.remedy, "install or copy it again");
+    } else if (file->contents.is_damaged) {
         SAY(obstacle.cause, "cannot be read: %s", file->contents.damage.text);
     } else if (is_ours && file->contents.runtime == RUNTIME_STATIC) {
         SAY(obstacle.cause,
@@ -87,6 +89,17 @@ void obstacle_report_capability(const struct target *target, unsigned need)
     if (target->adapts && taken > CHIP_DEFAULT)
         doctor_row("", "the device takes on compute capability %u.%u for it", taken / 10,
                    taken % 10);
+}
+
+void obstacle_report_gaps(const struct bundle *bundle)
+{
+    for (size_t i = 0; bundle->target->is_software && i < bundle->count; i++) {
+        const struct bundle_file *file = &bundle->files[i];
+        unsigned lacking = contents_without_ptx(&file->contents);
+        if (lacking && !*obstacle_find(file, bundle->target, NULL).cause)
+            doctor_row("", "%s has no PTX for %u of its %u modules, whose kernels fail if launched",
+                       basename(file->path), lacking, file->contents.modules);
+    }
 }
 
 void obstacle_report_unreplaced(const struct bundle *bundle)

@@ -13,8 +13,9 @@ struct obstacle {
 struct obstacle obstacle_find(const struct bundle_file *file, const struct target *target,
                               const char *package);
 
-/* Rows about what runs: the capability that it gets, and the libraries that it must not call. */
+/* Rows about what runs: its capability, and the kernels and libraries that it must not call. */
 void obstacle_report_capability(const struct target *target, unsigned need);
+void obstacle_report_gaps(const struct bundle *bundle);
 void obstacle_report_unreplaced(const struct bundle *bundle);
 
 #endif

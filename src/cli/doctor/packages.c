@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/hash.h"
@@ -20,6 +21,7 @@ struct reading {
     const char *folder;
     /* From the hash of a library's path below the folder, to its package's index plus two. */
     struct map owners;
+    bool has_records;
 };
 
 /* The index of the package, which is added if it is new, or HIDDEN. */
@@ -29,9 +31,14 @@ static size_t find_package(const struct reading *reading, const char *name, size
     struct package added = {.folder = reading->folder};
     for (size_t i = 0; i < length && i < NAME_MAX; i++)
         added.name[i] = (char)(name[i] == '_' ? '-' : tolower((unsigned char)name[i]));
-    for (size_t i = 0; i < packages->count; i++)
-        if (strcmp(packages->items[i].name, added.name) == 0)
-            return packages->items[i].folder == reading->folder ? i : HIDDEN;
+    for (size_t i = 0; i < packages->count; i++) {
+        struct package *known = &packages->items[i];
+        if (strcmp(known->name, added.name) != 0)
+            continue;
+        if (!known->has_code)
+            known->folder = reading->folder;
+        return known->folder == reading->folder ? i : HIDDEN;
+    }
     names_require_memory(ARRAY_RESERVE(packages->items, packages->capacity, packages->count + 1) ==
                          0);
     packages->items[packages->count] = added;
@@ -82,11 +89,22 @@ static bool is_nvidias(const char *relative)
     return strncmp(relative, "nvidia/", strlen("nvidia/")) == 0 || advice_is_nvidias(name);
 }
 
+/*
+ * A folder without __init__.py may be a namespace, but also a build folder or another environment.
+ * So of its libraries only those count that some package's record names.
+ */
 static void read_files(struct reading *reading, const char *entry)
 {
     char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s/__init__.py", reading->folder, entry);
+    bool is_package = access(path, F_OK) == 0 || is_library(entry) || strstr(entry, ".libs");
+    if (!is_package && !reading->has_records && strcmp(entry, "nvidia") != 0)
+        return;
+    size_t by_name = is_package ? find_package(reading, entry, strcspn(entry, ".")) : HIDDEN;
+    if (by_name != HIDDEN)
+        reading->packages->items[by_name].has_code = true;
+
     snprintf(path, sizeof path, "%s/%s", reading->folder, entry);
-    size_t by_name = find_package(reading, entry, strcspn(entry, "."));
     FTS *walk = fts_open((char *[]){path, NULL},
                          FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     for (const FTSENT *file; walk && (file = fts_read(walk));) {
@@ -96,20 +114,26 @@ static void read_files(struct reading *reading, const char *entry)
         const char *relative = file->fts_path + strlen(reading->folder) + 1;
         size_t recorded = (size_t)map_get(&reading->owners, key_of(relative, strlen(relative)));
         size_t index = recorded ? recorded - 2 : by_name;
-        if (is_nvidias(relative))
+        if (is_nvidias(relative)) {
             names_add(&reading->packages->nvidias, basename(relative));
-        else if (index != HIDDEN)
+        } else if (index != HIDDEN) {
             names_add(&reading->packages->items[index].files, file->fts_path);
+            reading->packages->items[index].has_code = true;
+        }
     }
     if (walk)
         fts_close(walk);
 }
 
-/* The standard library's folder has site-packages inside, which is read in its own turn. */
+/*
+ * The standard library's folder has site-packages inside, which is read in its own turn. A name
+ * with a tilde is what pip has left of a package that it was removing.
+ */
 static int may_be_package(const struct dirent *entry)
 {
     const char *name = entry->d_name;
-    return *name != '.' && (strstr(name, ".dist-info") || is_library(name) || !strchr(name, '-'));
+    return !strchr(".~", *name) &&
+           (strstr(name, ".dist-info") || is_library(name) || !strchr(name, '-'));
 }
 
 void packages_read(struct packages *packages, const char *folder)
@@ -119,6 +143,7 @@ void packages_read(struct packages *packages, const char *folder)
     int count = scandir(folder, &entries, may_be_package, alphasort);
     for (int i = 0; i < count; i++) {
         const char *suffix = strstr(entries[i]->d_name, ".dist-info");
+        reading.has_records |= suffix != NULL;
         if (suffix)
             read_record(&reading, entries[i]->d_name, suffix);
     }

@@ -11,6 +11,8 @@ struct package {
     char name[NAME_MAX + 1];
     char version[64];   /* empty without pip's record */
     const char *folder; /* the one given to packages_read */
+    /* False for a bare record, as an editable install has, and for a folder of the same name. */
+    bool has_code;
     struct names files;
 };
 
@@ -21,7 +23,7 @@ struct packages {
     struct names nvidias;
 };
 
-/* Adds those in one folder, which must outlast them. An earlier one of the same name hides it. */
+/* Adds those in one folder, which must outlast them. Earlier code of the same name hides one. */
 void packages_read(struct packages *packages, const char *folder);
 void packages_free(struct packages *packages);
 

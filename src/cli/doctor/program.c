@@ -1,10 +1,12 @@
 /* kerf doctor PROGRAM: what a binary and its libraries need, against what the selected device has.
  */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/doctor/obstacle.h"
+#include "cli/doctor/stand_ins.h"
 #include "cli/program.h"
 
 #define PROBLEM(problems, ...) ((problems)++, doctor_row("problem", __VA_ARGS__))
@@ -12,9 +14,12 @@
 /* It has no loader of its own, as a static program has none, but it is loaded by another's. */
 static bool is_library(const struct program *program)
 {
+    bool is_named_so = strstr(basename(program->binary), ".so");
+    if (bundle_is_cut(program))
+        return is_named_so;
     return program->has_sections && program->elf.header.e_type == ET_DYN &&
            !elf_section_data(&program->elf, ".interp").size &&
-           (elf_library(&program->elf, "") || strstr(basename(program->binary), ".so"));
+           (elf_library(&program->elf, "") || is_named_so);
 }
 
 /* A library need not be executable. */
@@ -67,12 +72,19 @@ static unsigned report_files(const struct bundle *bundle, bool is_executable)
     }
     if (!problems) {
         obstacle_report_capability(bundle->target, need);
+        obstacle_report_gaps(bundle);
         obstacle_report_unreplaced(bundle);
     }
     for (size_t i = 0; i < bundle->unserved.count; i++)
         doctor_row("not served", "%s, which fails if the program calls it",
                    bundle->unserved.items[i]);
     return problems;
+}
+
+static bool is_replaced(const struct program *library, const struct target *target)
+{
+    char real[PATH_MAX], ours[PATH_MAX];
+    return realpath(library->path, real) && stand_ins_find(target->kind, real, ours);
 }
 
 int doctor_examine_program(const char *name, const struct target *target)
@@ -86,6 +98,11 @@ int doctor_examine_program(const char *name, const struct target *target)
     bool is_executable = !is_library(&program);
     putchar('\n');
     doctor_row(is_executable ? "program" : "library", "%s", program.path);
+    if (!is_executable && is_replaced(&program, target)) {
+        doctor_row("verdict", "a program that asks for it gets kerf's own in its place");
+        program_close(&program);
+        return 0;
+    }
     if (strcmp(program.path, program.binary) != 0)
         doctor_row("", "a script: this is about %s, not what it loads or starts", program.binary);
     if (program.obstacle && is_executable)
@@ -93,7 +110,8 @@ int doctor_examine_program(const char *name, const struct target *target)
 
     struct bundle bundle = {.target = target};
     bundle_read(&bundle, &(struct names){.items = (char *[]){program.binary}, .count = 1});
-    describe_own(&program, &bundle);
+    if (!bundle_is_cut(&program))
+        describe_own(&program, &bundle);
     problems += report_files(&bundle, is_executable);
     doctor_row("verdict", "%s",
                problems ? "it would not run on the selected device"

@@ -28,17 +28,39 @@ static bool is_interpreter(const char *path)
     return !*name || strcmp(name, "t") == 0;
 }
 
-bool python_of_script(const char *start, char interpreter[PATH_MAX])
+/* Takes a word as the shell would, and returns what follows. There is none at a line's end. */
+static const char *take_word(const char *at, char word[PATH_MAX])
+{
+    size_t length = 0;
+    char quote = '\0';
+    for (at += strspn(at, " \t"); !strchr(quote ? "\r\n" : " \t\r\n", *at); at++) {
+        if (*at == quote)
+            quote = '\0';
+        else if (!quote && (*at == '"' || *at == '\''))
+            quote = *at;
+        else if (length < PATH_MAX - 1)
+            word[length++] = *at;
+    }
+    word[length] = '\0';
+    return at;
+}
+
+bool python_of_script(const char *start, const char *script, char interpreter[PATH_MAX])
 {
     if (strncmp(start, "#!", 2) != 0)
         return false;
-    /* Where the path is too long for the first line, pip has the shell start it on the second. */
+    /* Where the path is long or has a space, pip has the shell start it on the second line. */
     const char *second = strstr(start, "\n'''exec' "), *at = second ? second + 1 : start + 2;
-    for (size_t length; *(at += strspn(at, " \t'\"")) && !strchr("\r\n", *at); at += length) {
-        length = strcspn(at, " \t'\"\r\n");
-        snprintf(interpreter, PATH_MAX, "%.*s", (int)length, at);
-        if (is_interpreter(interpreter))
-            return true;
+    bool is_beside = false;
+    while (!strchr("\r\n", *at)) {
+        char word[PATH_MAX];
+        at = take_word(at, word);
+        /* In an environment that may be moved, the line works out the script's own folder. */
+        is_beside |= strstr(word, "$(dirname") != NULL;
+        if (is_interpreter(word))
+            return snprintf(interpreter, PATH_MAX, "%.*s%s",
+                            is_beside ? (int)(basename(script) - script) : 0, script,
+                            is_beside ? basename(word) : word) < PATH_MAX;
     }
     return false;
 }
@@ -89,24 +111,38 @@ static bool has_file(const char *folder, const char *name, char path[PATH_MAX])
     return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX && access(path, F_OK) == 0;
 }
 
-static int search_folder(const char *folder, struct python *python)
+static bool has_interpreter(const char *folder, char path[PATH_MAX])
 {
     static const char *const interpreters[] = {"bin/python", "bin/python3", ".venv/bin/python",
                                                "venv/bin/python"};
-    char path[PATH_MAX];
     for (size_t i = 0; i < ARRAY_SIZE(interpreters); i++)
         if (has_file(folder, interpreters[i], path))
-            return ask_interpreter(path, python);
+            return true;
+    return false;
+}
 
-    if (!realpath(folder, python->path))
-        snprintf(python->path, PATH_MAX, "%s", folder);
+static void add_site_folders(struct python *python)
+{
+    char pattern[2 * PATH_MAX + 32], *end = pattern;
+    for (const char *at = python->path; *at; at++)
+        end += sprintf(end, "%s%c", strchr("\\*?[", *at) ? "\\" : "", *at);
+    stpcpy(end, "/lib*/python*/*-packages");
     glob_t found = {0};
-    if (has_file(python->path, "lib", path) &&
-        snprintf(path, PATH_MAX, "%s/lib/python*/*-packages", python->path) < PATH_MAX)
-        glob(path, 0, NULL, &found);
+    glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
         names_add(&python->folders, found.gl_pathv[i]);
     globfree(&found);
+}
+
+static int search_folder(const char *folder, struct python *python)
+{
+    char path[PATH_MAX];
+    if (has_interpreter(folder, path))
+        return ask_interpreter(path, python);
+
+    if (!realpath(folder, python->path))
+        snprintf(python->path, PATH_MAX, "%s", folder);
+    add_site_folders(python);
     if (python->folders.count)
         return 0;
 
@@ -125,19 +161,21 @@ int python_find(const char *operand, struct python *python)
     *python = (struct python){0};
     char path[PATH_MAX], start[PATH_MAX] = "", interpreter[PATH_MAX];
     struct stat status;
-    bool is_program = program_search(operand, path) == 0;
+    /* An environment in this folder goes before a program of its name, which is often "env". */
+    bool is_program = !has_interpreter(operand, path) && program_search(operand, path) == 0;
     if (!is_program && stat(operand, &status) == 0 && S_ISDIR(status.st_mode))
         return search_folder(operand, python);
     if (is_interpreter(operand))
         return ask_interpreter(operand, python);
 
     struct image script;
-    if (image_map_file(is_program ? path : operand, &script) != 0)
+    char real[PATH_MAX];
+    if (!realpath(is_program ? path : operand, real) || image_map_file(real, &script) != 0)
         return 0;
     if (script.size)
         memcpy(start, script.bytes, min_u64(script.size, sizeof start - 1));
     image_unmap_file(script);
-    if (python_of_script(start, interpreter))
+    if (python_of_script(start, real, interpreter))
         return ask_interpreter(interpreter, python);
     const char *suffix = strrchr(operand, '.');
     if (!suffix || strcmp(suffix, ".py") != 0)

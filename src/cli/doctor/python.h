@@ -19,7 +19,7 @@ struct python {
  */
 int python_find(const char *operand, struct python *python);
 
-/* The interpreter that the start of a script names, or false. */
-bool python_of_script(const char *start, char interpreter[PATH_MAX]);
+/* The interpreter that the start of a script names, or false. `script` is its real path. */
+bool python_of_script(const char *start, const char *script, char interpreter[PATH_MAX]);
 
 #endif

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/program.h"
 #include "cuda/advice.h"
@@ -77,6 +78,9 @@ static const struct bundle_file *find_core(const struct bundle *bundle, const ch
     unsigned most[2] = {0, 0};
     for (size_t i = 0; i < bundle->count; i++) {
         const struct bundle_file *file = &bundle->files[i];
+        /* Nothing tells what it held, and the package would fail where it loads it. */
+        if (file->unreadable)
+            return file;
         most[file->is_own] = max_u64(most[file->is_own], file->contents.modules);
     }
     const struct bundle_file *core = NULL;
@@ -102,13 +106,20 @@ void verdict_reach(struct verdict *verdict, struct package *package, const struc
 
     *verdict =
         (struct verdict){.package = package, .bundle = {.target = target, .nearby = &all->nvidias}};
+    /* conda's python has the prefix's libraries in its RPATH. */
+    snprintf(library, sizeof library, "%s/" PREFIX "/conda-meta", package->folder);
+    if (access(library, F_OK) == 0) {
+        snprintf(library, sizeof library, "%s/" PREFIX "/lib", package->folder);
+        names_add(&verdict->bundle.search.inherited, library);
+    }
     bundle_read(&verdict->bundle, &package->files);
-    const struct trait *trait = find_trait(package);
+    const struct trait *trait = package->has_code ? find_trait(package) : NULL;
     const struct bundle_file *core = verdict->core = find_core(&verdict->bundle, package->name);
     verdict->uses_gpu = core || trait;
     if (trait)
         verdict->obstacle = judge_trait(
-            trait, package, target, core && (core->contents.modules || core->contents.is_damaged));
+            trait, package, target,
+            core && (core->contents.modules || core->contents.is_damaged || core->unreadable));
     if (*verdict->obstacle.cause || !core)
         return;
     verdict->obstacle = obstacle_find(core, target, package->name);
