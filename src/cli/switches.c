@@ -8,6 +8,18 @@
 #include "cli/libraries.h"
 #include "libs/select/nvcc_defaults.h"
 
+/* What an earlier choice has set, by this installation or another, is not the user's. */
+static bool is_our_file(const char *path)
+{
+    static const char *const ends[] = {"/lib/kerf/soft", "/lib/kerf/remote",
+                                       "/lib/kerf/triton-ptxas"};
+    size_t length = strlen(path);
+    for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+        if (length >= strlen(ends[i]) && strcmp(path + length - strlen(ends[i]), ends[i]) == 0)
+            return true;
+    return false;
+}
+
 static int export_defaults(enum device_kind kind, variable_sink *sink, void *context)
 {
     const struct {
@@ -23,8 +35,13 @@ static int export_defaults(enum device_kind kind, variable_sink *sink, void *con
     int error = 0;
     for (size_t i = 0; i < ARRAY_SIZE(defaults) && !error; i++) {
         char path[PATH_MAX];
-        if (getenv(defaults[i].name))
+        const char *old = getenv(defaults[i].name);
+        if (old && !is_our_file(old))
             continue;
+        if (kind == DEVICE_NATIVE) {
+            error = old ? sink(context, defaults[i].name, NULL) : 0;
+            continue;
+        }
         if (defaults[i].our_file)
             error = libraries_find(defaults[i].our_file, path);
         if (!error)
@@ -57,5 +74,5 @@ static int export_nvcc_flags(bool wanted, variable_sink *sink, void *context)
 int switches_export(enum device_kind kind, variable_sink *sink, void *context)
 {
     int error = export_nvcc_flags(kind != DEVICE_NATIVE, sink, context);
-    return error || kind == DEVICE_NATIVE ? error : export_defaults(kind, sink, context);
+    return error ? error : export_defaults(kind, sink, context);
 }

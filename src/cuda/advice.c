@@ -61,9 +61,10 @@ struct advice advice_for_package(enum advice_cause cause, const char *path, cons
     static const struct {
         const char *flags, *build, *device;
     } ways[] = {
-        [ADVICE_NO_PTX] = {"-gencode arch=compute_80,code=compute_80", "that holds PTX",
+        [ADVICE_NO_PTX] = {"'nvcc -gencode arch=compute_80,code=compute_80'", "that holds PTX",
                            "a GPU, here or behind a server"},
-        [ADVICE_STATIC_RUNTIME] = {"-cudart shared", "that links the runtime as a shared library",
+        [ADVICE_STATIC_RUNTIME] = {"'nvcc -cudart shared', and do not ask for cudart_static",
+                                   "that links the runtime as a shared library",
                                    "a GPU with --device native"},
     };
     struct advice advice;
@@ -82,7 +83,7 @@ struct advice advice_for_package(enum advice_cause cause, const char *path, cons
                  package, ways[cause].build);
     else
         snprintf(advice.text, sizeof advice.text,
-                 "if it is yours, build it under 'kerf run' or 'kerf env', or with 'nvcc %s'; else "
+                 "if it is yours, build it under 'kerf run' or 'kerf env', or with %s; else "
                  "use %s",
                  ways[cause].flags, device);
     return advice;

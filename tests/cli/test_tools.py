@@ -1,11 +1,13 @@
 """nvcc, CMake and Triton need no flags and no settings on a device of ours."""
 
+import os
 import re
+import shutil
 import sys
 
 import pytest
 
-from harness import KERF, ROOT, TOOLKIT, run
+from harness import KERF, REMOTE, ROOT, TOOLKIT, run
 
 ON_SOFT = (KERF, "run", "--device", "soft")
 NVCC = TOOLKIT / "bin/nvcc"
@@ -19,18 +21,48 @@ def test_nvcc_builds_a_program_for_the_native_chip_that_runs(tmp_path):
     assert run(*ON_SOFT, tmp_path / "program").stdout == "code 80 on 8.0\n"
 
 
-def test_a_cmake_project_runs_by_default_and_for_the_native_chip(tmp_path):
+def toolkit_as_in_wheels(folder):
+    """Its nvcc. It has no libcudart.so, and -nostdlib keeps the linker from the system's."""
+    shutil.copytree(TOOLKIT / "bin", folder / "bin", copy_function=os.symlink)
+    for name in "nvcc", "nvcc.profile":
+        (folder / "bin" / name).unlink()
+    shutil.copy(NVCC, folder / "bin")
+    for name in "include", "nvvm":
+        (folder / name).symlink_to(TOOLKIT / name)
+    (folder / "lib").mkdir()
+    for name in "libcudart.so.13", "libcudart_static.a", "libcudadevrt.a":
+        (folder / "lib" / name).symlink_to(TOOLKIT / "lib64" / name)
+    (folder / "bin/nvcc.profile").write_text(
+        "TOP = $(_HERE_)/..\nCICC_PATH = $(TOP)/nvvm/bin\nPATH += $(_HERE_):\n"
+        'NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice\nINCLUDES += "-I$(TOP)/include"\n'
+        'LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib/stubs" "-L$(TOP)/lib"\n'
+    )
+    return folder / "bin/nvcc"
+
+
+def test_a_toolkit_from_wheels_links_the_shared_runtime(tmp_path):
+    command = toolkit_as_in_wheels(tmp_path), "-Xlinker=-nostdlib", "-DMAIN", SOURCE
+    run(*ON_SOFT, *command, cwd=tmp_path, env={"LIBRARY_PATH": ""})
+    assert run(*ON_SOFT, tmp_path / "a.out").stdout == "code 75 on 8.0\n"
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_a_cmake_project_runs_by_default_and_for_the_native_chip(tmp_path, generator):
     (tmp_path / "CMakeLists.txt").write_text(
         f"""cmake_minimum_required(VERSION 3.24)
         project(plain CUDA)
         add_compile_definitions(MAIN)
+        add_link_options(LINKER:-nostdlib)
         add_executable(plain {SOURCE})
         add_executable(native {SOURCE})
         set_target_properties(native PROPERTIES CUDA_ARCHITECTURES native)
         """
     )
-    script = 'eval "$("$0" env --device soft)"; (cmake -GNinja . && ninja) >&2; ./plain && ./native'
-    result = run("sh", "-c", script, KERF, cwd=tmp_path, env={"CUDACXX": NVCC}, timeout=600)
+    # Makefiles keep the libraries' names in a file, and off the linker's command line.
+    nvcc = NVCC if generator == "Ninja" else toolkit_as_in_wheels(tmp_path / "wheels")
+    script = 'eval "$("$0" env --device soft)"; (cmake . && cmake --build .) >&2; ./plain; ./native'
+    variables = {"CUDACXX": nvcc, "CMAKE_GENERATOR": generator}
+    result = run("sh", "-c", script, KERF, cwd=tmp_path, env=variables, timeout=600)
     assert result.stdout == "code 75 on 8.0\ncode 80 on 8.0\n"
 
 
@@ -50,6 +82,24 @@ def test_the_users_flags_win_without_a_warning(flags, variables, runtime, adds_l
     assert re.findall(r"-lcudart\S*", steps) == [runtime]
     assert bool(re.search(r"^#\$ ptxas .*-line-info", steps, re.MULTILINE)) == adds_line_info
     assert "nvcc warning" not in steps
+
+
+def test_flags_that_a_shell_puts_in_front_of_ours_win_too():
+    script = f'{FLAGS}="-G --cudart=static ${FLAGS}" "$@"'
+    steps = run(*ON_SOFT, "sh", "-c", script, "sh", NVCC, "--dryrun", SOURCE).stderr
+    assert re.findall(r"-lcudart\S*", steps) == ["-lcudart_static"]
+    assert "-line-info" not in steps
+    assert "nvcc warning" not in steps
+
+
+def test_tritons_paths_follow_the_latest_device():
+    def paths_after(device):
+        names = "TRITON_LIBCUDA_PATH", "TRITON_PTXAS_BLACKWELL_PATH"
+        script = 'eval "$("$0" env --device "$1")"; shift; printenv "$@"'
+        return run(*ON_SOFT, "sh", "-c", script, KERF, device, *names, status=None).stdout.split()
+
+    assert paths_after("unix:/server") == [str(REMOTE), str(REMOTE.with_name("triton-ptxas"))]
+    assert paths_after("native") == []
 
 
 @pytest.mark.parametrize("own", [{}, {FLAGS: "--cudart=shared -O2"}])

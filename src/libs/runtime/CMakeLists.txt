@@ -19,3 +19,7 @@ foreach(major 12 13)
   target_link_options(cudart${major} PRIVATE -Wl,--version-script=${versions} -Wl,-z,nodelete
     $<$<NOT:$<BOOL:${KERF_FUZZ}>>:-Wl,--no-undefined>)
 endforeach()
+
+# For linking with a toolkit that lacks this name.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/kerf/runtime)
+file(CREATE_LINK libcudart.so.13 ${PROJECT_BINARY_DIR}/lib/kerf/runtime/libcudart.so SYMBOLIC)

@@ -15,11 +15,12 @@ static const struct {
     {NVCC_KEEP_PTX, {"-G", "--device-debug"}},
 };
 
-static bool has_flag(const char *words, const char *flag)
+/* The word at `ours` does not count. */
+static bool has_flag(const char *words, const char *flag, const char *ours)
 {
     for (const char *at = words; (at = find(at, flag)); at++) {
         char next = *after(at, flag);
-        if ((at == words || at[-1] == ' ') && (!next || next == ' ' || next == '='))
+        if (at != ours && (at == words || at[-1] == ' ') && (!next || next == ' ' || next == '='))
             return true;
     }
     return false;
@@ -47,18 +48,19 @@ __attribute__((constructor)) static void yield_to_user(int argc, char **argv, ch
 {
     if (argc < 1 || !is_nvcc(argv[0]))
         return;
-    const char *defaults = find(variable(environment, NVCC_VARIABLE "="), NVCC_DEFAULTS);
+    const char *prepended = variable(environment, NVCC_VARIABLE "=");
     const char *appended = variable(environment, "NVCC_APPEND_FLAGS=");
-    const char *prepended = defaults ? after(defaults, NVCC_DEFAULTS) : NULL;
+    const char *defaults = find(prepended, NVCC_DEFAULTS);
     for (size_t i = 0; defaults && i < ARRAY_SIZE(conflicts); i++) {
+        const char *ours = find(defaults, conflicts[i].ours);
         bool is_said = false;
         for (const char *const *flag = conflicts[i].theirs; *flag; flag++) {
-            is_said |= has_flag(prepended, *flag) || has_flag(appended, *flag);
+            is_said |= has_flag(prepended, *flag, ours) || has_flag(appended, *flag, NULL);
             for (int k = 1; k < argc; k++)
-                is_said |= has_flag(argv[k], *flag);
+                is_said |= has_flag(argv[k], *flag, NULL);
         }
         /* Volatile, or the compiler would call memset. */
-        volatile char *at = (char *)find(defaults, conflicts[i].ours);
+        volatile char *at = (char *)ours;
         for (const char *letter = conflicts[i].ours; is_said && *letter; letter++)
             *at++ = ' ';
     }

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/macros.h"
+#include "libs/select/linking.h"
 #include "libs/select/text.h"
 
 #define OWN_NAME "libkerf_select.so"
@@ -42,7 +43,7 @@ static void find_own_folder(const char *list)
     }
 }
 
-/* glibc gives constructors the arguments of main. */
+/* glibc gives constructors the very arguments that main gets. */
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
     for (; *environment && !folder_length; environment++) {
@@ -50,6 +51,8 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
         if (list)
             find_own_folder(list);
     }
+    path[folder_length] = '\0';
+    linking_mend(argc, argv, path);
 }
 
 static bool is_hex_digit(char c)

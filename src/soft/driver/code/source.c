@@ -79,9 +79,10 @@ static CUresult check_target(const struct exec_module *program, const struct jit
     char why[384], remedy[256] = "the software device has none so new; use an older build of it";
     if (able)
         snprintf(remedy, sizeof remedy, "%s, or set " CHIP_VARIABLE "=%u.%u",
-                 choice.is_set ? "remove the setting that says so (a server's own comes first)"
-                               : "that suited the code that the program had when it started CUDA, "
-                                 "so load this before then (in Python, import it first)",
+                 choice.is_set
+                     ? "remove the setting that says so (a server's own comes first)"
+                     : "the device took its capability when CUDA started, before this code "
+                       "was loaded, so load it earlier (in Python, import it first)",
                  able->architecture / 10, able->architecture % 10);
     snprintf(why, sizeof why,
              "its oldest PTX is for compute capability %u.%u, and the device has %u.%u; %s",
