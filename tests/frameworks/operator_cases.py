@@ -2,12 +2,15 @@
 
 Arguments: a pattern of cases, the most samples of a case, and the case to go on after.
 A case is named as in "linalg.inv float32 magma". Each line of output is a JSON list of a case, an
-outcome and a detail. The process ends at a failed context, since nothing can run after that.
+outcome and a detail, and the last has no case. The process ends early at a failed context, since
+nothing can run after that.
 """
 
+import ctypes
 import faulthandler
 import functools
 import json
+import math
 import os
 import re
 import sys
@@ -35,6 +38,8 @@ def report(*fields):
 def cases():
     for dtype in TYPES:
         for op in op_db:
+            if op.name == "broadcast_shapes":  # It has no tensors.
+                continue
             if not all(op.supports_dtype(getattr(torch, dtype), on) for on in ("cpu", "cuda")):
                 continue
             forms = ["dense"] + ["magma"] * bool(re.fullmatch(SOLVERS, op.name))
@@ -109,9 +114,33 @@ def widened(value):
     return wide.requires_grad_(value.requires_grad)
 
 
+def dense(tensor):
+    """Making a tensor dense would hide indices that are out of order, or there twice."""
+    if tensor.layout == torch.sparse_coo:
+        parts = tensor._indices(), tensor._values(), tensor.shape
+        torch.sparse_coo_tensor(*parts, is_coalesced=tensor.is_coalesced(), check_invariants=True)
+    elif tensor.layout != torch.strided:
+        by_rows = tensor.layout in (torch.sparse_csr, torch.sparse_bsr)
+        starts = tensor.crow_indices() if by_rows else tensor.ccol_indices()
+        places = tensor.col_indices() if by_rows else tensor.row_indices()
+        parts = starts.contiguous(), places.contiguous(), tensor.values(), tensor.shape
+        torch.sparse_compressed_tensor(*parts, layout=tensor.layout, check_invariants=True)
+    return tensor.to_dense()
+
+
 def fetched(tree):
-    values = (each.detach().cpu() if torch.is_tensor(each) else each for each in tree_leaves(tree))
-    return [each.to_dense() if torch.is_tensor(each) else each for each in values]
+    return [
+        dense(each.detach().cpu()) if torch.is_tensor(each) else each for each in tree_leaves(tree)
+    ]
+
+
+def spoil_free_memory():
+    """A result that nothing writes must not find the right values left by an earlier run."""
+    for segment in torch.cuda.memory_snapshot():
+        for block in segment["blocks"]:
+            if block["state"] == "inactive":
+                start, size = ctypes.c_uint64(block["address"]), ctypes.c_size_t(block["size"])
+                assert ctypes.CDLL("libcuda.so.1").cuMemsetD8_v2(start, 0x7B, size) == 0
 
 
 def gradients(results, inputs):
@@ -125,8 +154,8 @@ def gradients(results, inputs):
     return torch.autograd.grad(results, inputs, weights, allow_unused=True)
 
 
-def evaluate(op, sample, change):
-    """Yields the results, and then the gradients if the sample has any."""
+def evaluate(op, sample, change, device="cpu"):
+    """Yields the results with the operands as it leaves them, and then any gradients."""
     first, others, named = operands = tree_map(change, arguments(sample))
     if op.name == "tensor_split":
         others = sample.args  # PyTorch takes these indices only on the CPU.
@@ -136,11 +165,26 @@ def evaluate(op, sample, change):
     result = function(first, *others, **named)
     view = view_of(op.full_name)
     shown = view(result, sample) if view else result
-    yield fetched(shown)
+    if not any(each.device.type == device for each in tensors((operands, result))):
+        raise LookupError("no tensor is on the device")
+    yield fetched((shown, [] if view is nothing else tensors(operands)))
     if inputs:
         shown = shown if view else sample.output_process_fn_grad(result)
         if results := [each.to_dense() for each in tensors(shown) if each.requires_grad]:
             yield fetched(gradients(results, inputs))
+
+
+def slack_of(errors):
+    """Where rounding takes the CPU far from the truth, the device may be about as far.
+
+    The device's errors fall on other elements, so each gets the largest. But a few outliers, as
+    from a huge element or a jump in the function, excuse only themselves.
+    """
+    errors = errors.abs().nan_to_num(0, 0)
+    ranked = errors[errors > 0].sort().values
+    few = min(len(ranked) // 4, math.isqrt(len(ranked)))
+    usual = min(ranked[-1], 8 * ranked[-1 - few]) if few else 0
+    return 4 * errors.clamp(min=usual)
 
 
 def difference(name, got, wanted, exact):
@@ -155,9 +199,8 @@ def difference(name, got, wanted, exact):
     got, wanted = widened(got), widened(wanted)
     off = ~torch.isclose(got, wanted, tolerance, tolerance, equal_nan=True)
     if off.any() and tolerance and (truth := exact()) is not None and truth.shape == got.shape:
-        # Where rounding takes the CPU far from the truth, the device may be about as far.
-        slack = 4 * (wanted - truth).abs().nan_to_num(0, 0).max().item() + tolerance
-        off &= ~torch.isclose(got, truth.to(got.dtype), tolerance, slack, equal_nan=True)
+        allowed = slack_of(wanted - truth) + tolerance * (1 + truth.abs().nan_to_num(0, 0))
+        off &= ~((got - truth).abs() <= allowed)
     if not off.any():
         return ""
     return f"{off.sum()} of {off.numel()}: {got[off][:3].tolist()} for {wanted[off][:3].tolist()}"
@@ -176,9 +219,9 @@ def attempt(steps):
 def judge(op, sample):
     """Yields an outcome and its detail for the forward pass, and then for the backward one."""
     wanted, refusal = attempt(evaluate(op, sample, lambda each: moved(each, "cpu")))
-    got, error = (
-        attempt(evaluate(op, sample, lambda each: moved(each, "cuda"))) if wanted else ([], "")
-    )
+    spoil_free_memory()
+    on_device = evaluate(op, sample, lambda each: moved(each, "cuda"), "cuda")
+    got, error = attempt(on_device) if wanted else ([], "")
 
     def exact(step, place):
         wide, _ = attempt(evaluate(op, sample, lambda each: widened(moved(each, "cpu"))))
@@ -214,8 +257,10 @@ def main(pattern, most, after=None):
             ):
                 report(name, outcome, f"sample {place} {step}: {detail}")
             torch.cuda.synchronize()
+    report("", "ends", "")
 
 
-# A GPU would otherwise be allowed ten bits in convolutions.
-with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-    main(*sys.argv[1:])
+if __name__ == "__main__":
+    # A GPU would otherwise be allowed ten bits in convolutions.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        main(*sys.argv[1:])

@@ -20,20 +20,28 @@ def nothing(result, sample):
     return [nothing(each, sample) for each in result]
 
 
+def overlaps(vectors):
+    """The identity for orthonormal columns, which no product with the other factors shows."""
+    return (vectors.mH @ vectors).detach()
+
+
 def product(u, s, vh):
     k = s.shape[-1]
-    return s, u[..., :k] * s.unsqueeze(-2) @ vh[..., :k, :]
+    return s, u[..., :k] * s.unsqueeze(-2) @ vh[..., :k, :], overlaps(u), overlaps(vh.mH)
 
 
 def eigen(result, sample):
     values, vectors = result
-    return spectrum(values, sample), vectors * values.unsqueeze(-2) @ vectors.inverse()
+    matrix = vectors * values.unsqueeze(-2) @ vectors.inverse()
+    lengths = overlaps(vectors).diagonal(0, -2, -1) if values.is_complex() else overlaps(vectors)
+    return spectrum(values, sample), matrix, lengths
 
 
 def spectrum(values, sample):
     if not values.is_complex():
         return values
-    return values.real.sort().values, values.imag.sort().values
+    # The third tells which real part goes with which imaginary one.
+    return [each.sort().values for each in (values.real, values.imag, values.real + values.imag)]
 
 
 def statistics(result, sample):
@@ -49,17 +57,37 @@ def has_ties(sample):
     return sample.input.unique().numel() < sample.input.numel()
 
 
-def untied(result, sample):
-    if not has_ties(sample):
-        return result
-    return (result if torch.is_tensor(result) else result[0]).detach()
+def dimension(sample, place):
+    return sample.args[place] if len(sample.args) > place else sample.kwargs.get("dim", -1)
+
+
+def chosen(result, sample, dim):
+    """The indices, in so far as they are not free: whether each leads to its value, and once."""
+    rows = sample.input.detach()
+    values, indices = (each.detach().cpu() for each in result)
+    if indices.dim() < rows.dim():
+        values, indices = values.unsqueeze(dim), indices.unsqueeze(dim)
+    return rows.gather(dim, indices) == values, indices.sort(dim).values.diff(dim=dim) != 0
+
+
+def untied(dim_place):
+    def view(result, sample):
+        if not has_ties(sample):
+            return result
+        if torch.is_tensor(result):
+            return result.detach()
+        return result[0].detach(), chosen(result, sample, dimension(sample, dim_place))
+
+    return view
 
 
 def frequency(result, sample):
     if not has_ties(sample):
         return result
-    rows = sample.input.movedim(sample.args[0] if sample.args else -1, -1)
-    return (rows == result.values.cpu().reshape(*rows.shape[:-1], 1)).sum(-1)
+    dim = dimension(sample, 0)
+    rows = sample.input.movedim(dim, -1)
+    counts = (rows == result.values.cpu().reshape(*rows.shape[:-1], 1)).sum(-1)
+    return counts, chosen(result, sample, dim)
 
 
 # A pattern of names, and what to make of a result.
@@ -76,7 +104,8 @@ VIEWS = {
     r"linalg.eigh?": eigen,
     r"linalg.eigvals": spectrum,
     # Any of several equal elements may be chosen, and gets the gradient.
-    r"topk|kthvalue|msort|(nan)?median": untied,
+    r"topk|kthvalue": untied(1),
+    r"msort|(nan)?median": untied(0),
     # So may any of several values that are equally frequent.
     r"mode": frequency,
     # CUDA keeps the statistics of halves as floats.
@@ -99,6 +128,9 @@ def adjust(name, sample):
     if "fractional_max_pool" in name and sample.kwargs.get("_random_samples") is None:
         shape = *sample.input.shape[:2], int(name[-2])
         sample.kwargs["_random_samples"] = torch.rand(shape).to(sample.input.dtype)
+    # Some of these samples name no device, or CUDA, and both runs would take the same one.
+    if re.match(r"arange|(lin|log)space|randint$", name):
+        sample.kwargs["device"] = "cpu"
     if name.startswith("linalg.lstsq"):
         sample.kwargs["driver"] = "gels"
     if name == "nn.functional.scaled_dot_product_attention":

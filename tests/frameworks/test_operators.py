@@ -7,6 +7,8 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 from harness import DEPS, run
 
 PROGRAM = DEPS / "frameworks/torch/bin/python", "-B", Path(__file__).with_name("operator_cases.py")
@@ -34,9 +36,10 @@ def outcomes(kerf_run, pattern, most):
     while True:
         ended = run(*kerf_run, *PROGRAM, pattern, most, *after, status=None, timeout=None)
         lines = [json.loads(line) for line in ended.stdout.splitlines()]
-        assert lines or after, ended.stderr or "no case has such a name"
-        yield from (line for line in lines if line[1] != "begins")
-        if ended.returncode == 0:
+        yield from (line for line in lines if line[1] not in ("begins", "ends"))
+        # LAPACK ends a process with status 0 at a wrong argument.
+        if lines and lines[-1][1] == "ends":
+            assert ended.returncode == 0, ended.stderr
             return
         assert lines, ended.stderr
         after = [lines[-1][0]]
@@ -50,7 +53,10 @@ def selection(device):
     return "|".join(PART + [WIDE_PART] * (device != "server")), 2
 
 
-def is_fault(outcome, detail):
+def is_fault(case, outcome, detail):
+    # Every such sample works there, so the comparison itself is at fault.
+    if outcome == "the CPU raises":
+        return case.endswith(("float32 dense", "float32 magma"))
     if outcome == "raises":
         return not any(re.search(refusal, detail) for refusal in REFUSALS)
     return outcome in ("wrong", "ends the process")
@@ -59,6 +65,7 @@ def is_fault(outcome, detail):
 def test_pytorchs_operator_samples_match_the_cpu(kerf_run, request, capsys):
     pattern, most = selection(request.node.callspec.params["kerf_run"])
     found = list(outcomes(kerf_run, pattern, most))
+    assert found, "no case has such a name"
     counts = collections.defaultdict(collections.Counter)
     for case, outcome, _ in found:
         _, dtype, form = case.split()
@@ -67,7 +74,16 @@ def test_pytorchs_operator_samples_match_the_cpu(kerf_run, request, capsys):
         for group, counted in counts.items():
             print("\n", *group, dict(counted.most_common()), end="")
 
-    faults = [": ".join(line) for line in found if is_fault(*line[1:])]
+    faults = [": ".join(line) for line in found if is_fault(*line)]
     assert not faults, "\n".join(faults)
     total = sum(counts.values(), collections.Counter())
     assert most > 2 or total["matches"] >= max(200, 99 * total["raises"])
+
+
+@pytest.mark.on("soft")
+def test_the_comparison_finds_planted_faults(kerf_run):
+    said = run(*kerf_run, *PROGRAM[:2], PROGRAM[2].with_name("operator_faults.py"), timeout=900)
+    found = {name: outcomes for name, *outcomes in map(json.loads, said.stdout.splitlines())}
+    assert len(found) == 11
+    for name, (without, with_fault) in found.items():
+        assert (without, with_fault in ("wrong", "raises")) == ("matches", True), name
