@@ -81,6 +81,8 @@ static ncclResult_t take_turn(struct batch *batch)
     }
     bool is_captured = batch->capture.graph;
     CUgraphNode earlier = is_captured ? plans_end_in(batch->comm, batch->capture) : NULL;
+    if (is_captured && !earlier)
+        TRY_CUDA(cuStreamWaitEvent(stream, batch->comm->cutoff, CU_EVENT_WAIT_EXTERNAL));
     if (earlier)
         TRY_CUDA(cuStreamUpdateCaptureDependencies_v2(stream, &earlier, NULL, 1,
                                                       CU_STREAM_ADD_CAPTURE_DEPENDENCIES));
@@ -90,9 +92,18 @@ static ncclResult_t take_turn(struct batch *batch)
     return ncclSuccess;
 }
 
-static ncclResult_t copy(const struct batch *batch, const struct task *task, int which)
+static ncclResult_t refuse(const struct task *task, int which)
 {
     static const char *const names[STAGED_COUNT] = {"send buffer", "scalar", "receive buffer"};
+    const struct staged *buffer = &task->buffers[which];
+    return REPORT(ncclInvalidArgument,
+                  "%s: the %s, %llu bytes at %#llx, is not all in device memory",
+                  task_shapes[task->kind].name, names[which], (unsigned long long)buffer->size,
+                  buffer->device);
+}
+
+static ncclResult_t copy(const struct batch *batch, const struct task *task, int which)
+{
     const struct staged *buffer = &task->buffers[which];
     if (!buffer->size)
         return ncclSuccess;
@@ -101,16 +112,43 @@ static ncclResult_t copy(const struct batch *batch, const struct task *task, int
         which == STAGED_OUTPUT
             ? driver.cuMemcpyHtoDAsync_v2(buffer->device, buffer->host, buffer->size, stream)
             : driver.cuMemcpyDtoHAsync_v2(buffer->host, buffer->device, buffer->size, stream);
-    REQUIRE(status != CUDA_ERROR_INVALID_VALUE,
-            "%s: the %s, %llu bytes at %#llx, is not all in device memory",
-            task_shapes[task->kind].name, names[which], (unsigned long long)buffer->size,
-            buffer->device);
-    return report_cuda(status, "cannot use the stream");
+    return status == CUDA_ERROR_INVALID_VALUE ? refuse(task, which)
+                                              : report_cuda(status, "cannot use the stream");
+}
+
+/* A buffer may span several mappings of virtual memory. Other errors are left to the copy. */
+static bool has_hole(const struct staged *buffer)
+{
+    CUdeviceptr start;
+    size_t size;
+    for (CUdeviceptr next = buffer->device; next - buffer->device < buffer->size;
+         next = start + size) {
+        CUresult status = driver.cuMemGetAddressRange_v2(&start, &size, next);
+        if (status)
+            return status == CUDA_ERROR_NOT_FOUND || status == CUDA_ERROR_INVALID_VALUE;
+    }
+    return false;
+}
+
+/*
+ * The copies would refuse a wrong count too, but only once the staging has grown for it, and that
+ * cannot be undone. Asking may cost round trips, so a batch that fits is left to the copies.
+ */
+static ncclResult_t check_growth(const struct batch *batch)
+{
+    if (staging_fits(&batch->comm->staging, batch->tasks, batch->count))
+        return ncclSuccess;
+    for (const struct task *task = batch->tasks; task < batch->tasks + batch->count; task++)
+        for (int which = 0; which < STAGED_COUNT; which++)
+            if (has_hole(&task->buffers[which]))
+                return refuse(task, which);
+    return ncclSuccess;
 }
 
 static ncclResult_t stage_inputs(struct batch *batch)
 {
     TRY(check(batch));
+    TRY(check_growth(batch));
     TRY(report_cuda(staging_place(&batch->comm->staging, batch->tasks, batch->count),
                     "cannot get pinned memory for an operation's buffers"));
     TRY(take_turn(batch));

@@ -39,6 +39,7 @@ static void destroy(struct comm *comm)
     /* A context that has ended has taken these along, and their addresses may be others' now. */
     if (!visit.status && comm->last && !driver.cuEventDestroy_v2(comm->last)) {
         driver.cuEventDestroy_v2(comm->joint);
+        driver.cuEventDestroy_v2(comm->cutoff);
         staging_free(&comm->staging);
     }
     driver_leave(visit);
@@ -85,6 +86,8 @@ static ncclResult_t equip(struct comm *comm)
         status = driver.cuEventCreate(&comm->last, CU_EVENT_DISABLE_TIMING);
     if (!status)
         status = driver.cuEventCreate(&comm->joint, CU_EVENT_DISABLE_TIMING);
+    if (!status)
+        status = driver.cuEventCreate(&comm->cutoff, CU_EVENT_DISABLE_TIMING);
     driver_leave(visit);
     return report_cuda(status, "cannot make a communicator");
 }
@@ -167,9 +170,39 @@ void comm_fail(struct comm *comm, ncclResult_t error)
     hang_up(comm);
 }
 
+/* By its handle, since the communicator may have been freed meanwhile. */
+static void cut_off(void *handle)
+{
+    comms_lock();
+    list_for_each (comm, &comms.all, struct comm, link)
+        comm->is_cut_off |= comm->handle == handle;
+    comms_unlock();
+}
+
+/*
+ * A graph that was launched before an abort is skipped, and one that is launched after it must
+ * fail. We see no launches, so the order of streams tells them apart.
+ */
+static void queue_cutoff(struct comm *comm)
+{
+    CUstream stream = NULL;
+    struct visit visit = driver_enter(comm->context);
+    if (visit.status || driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) ||
+        driver.cuStreamWaitEvent(stream, comm->last, 0) ||
+        driver.cuLaunchHostFunc(stream, cut_off, comm->handle) ||
+        driver.cuEventRecordWithFlags(comm->cutoff, stream, 0))
+        cut_off(comm->handle);
+    if (stream)
+        driver.cuStreamDestroy_v2(stream);
+    driver_leave(visit);
+}
+
 void comm_advance(struct comm *comm, enum comm_phase phase)
 {
     comms_lock();
+    bool ends_work = comm->phase < PHASE_REVOKED && phase >= PHASE_REVOKED;
+    bool may_have_launches = phase != PHASE_DESTROYED && !list_empty(&comm->captured);
+    comm->is_cut_off |= ends_work && !may_have_launches;
     if (phase > comm->phase)
         comm->phase = phase;
     if (phase >= PHASE_REVOKED) {
@@ -181,6 +214,8 @@ void comm_advance(struct comm *comm, enum comm_phase phase)
         map_remove(&comms.by_handle, (uintptr_t)comm->handle);
     }
     comms_unlock();
+    if (ends_work && may_have_launches)
+        queue_cutoff(comm);
 }
 
 static void move(struct comm *comm, struct list *list)

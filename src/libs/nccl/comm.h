@@ -17,7 +17,7 @@
 enum comm_phase {
     PHASE_OPEN,
     PHASE_FINALIZED,
-    /* From here on, what was queued is skipped. */
+    /* From here on, what was queued is skipped, and a new launch of a graph fails. */
     PHASE_REVOKED,
     PHASE_ABORTED,
     PHASE_DESTROYED,
@@ -32,6 +32,8 @@ struct comm {
     CUevent last;
     /* For joining the streams of a group. */
     CUevent joint;
+    /* Graphs await it. It is recorded once, behind what was queued when PHASE_REVOKED began. */
+    CUevent cutoff;
     /* An eventfd, which is readable from PHASE_REVOKED on. */
     int cancel;
 
@@ -52,6 +54,8 @@ struct comm {
     /* Its plans that wait in streams, those in graphs, and whether one runs. */
     struct list queued, captured;
     bool is_running;
+    /* The cutoff has passed, so a graph that runs now was launched too late. */
+    bool is_cut_off;
     /* By their handles. Only the factors are allocated. */
     struct map factors, registrations, windows;
 };

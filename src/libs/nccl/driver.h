@@ -14,8 +14,9 @@
     X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventQuery) X(cuEventRecordWithFlags)                \
     X(cuEventSynchronize) X(cuGetErrorName) X(cuGraphRetainUserObject) X(cuInit)                   \
     X(cuLaunchHostFunc) X(cuLaunchKernel) X(cuMemAlloc_v2) X(cuMemAllocHost_v2) X(cuMemFree_v2)    \
-    X(cuMemFreeHost) X(cuMemcpyDtoHAsync_v2) X(cuMemcpyHtoDAsync_v2) X(cuModuleGetFunction)        \
-    X(cuModuleLoadData) X(cuStreamCreate) X(cuStreamGetCaptureInfo_v3) X(cuStreamSynchronize)      \
+    X(cuMemFreeHost) X(cuMemGetAddressRange_v2) X(cuMemcpyDtoHAsync_v2) X(cuMemcpyHtoDAsync_v2)    \
+    X(cuModuleGetFunction) X(cuModuleLoadData) X(cuStreamCreate) X(cuStreamDestroy_v2)             \
+    X(cuStreamGetCaptureInfo_v3) X(cuStreamSynchronize)                                            \
     X(cuStreamUpdateCaptureDependencies_v2) X(cuStreamWaitEvent)                                   \
     X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) X(cuUserObjectRelease)
 // clang-format on

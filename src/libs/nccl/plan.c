@@ -73,21 +73,26 @@ static ncclResult_t explain(const struct comm *comm, int status, const struct cu
  * communicator, so we wait too. But not for ever: a program that does not abort gets its error from
  * CUDA.
  */
-static void hold(struct comm *comm)
+static void hold(const struct plan *plan)
 {
+    struct comm *comm = plan->comm;
     uint64_t start = clock_now_ns();
-    for (bool has_failed = false; !has_failed;) {
-        bool is_stale = comm->phase == PHASE_DESTROYED;
+    for (bool has_failed = false, has_spoken = false; !has_failed;) {
+        bool is_stale = comm->phase == PHASE_DESTROYED || (plan->capture.graph && comm->is_cut_off);
         if (comm->phase >= PHASE_REVOKED && !is_stale)
             return;
         uint64_t patience = is_stale ? 0 : comm->knows_error ? NOTICED_NS : UNNOTICED_NS;
         comms_unlock();
-        has_failed = clock_now_ns() - start >= patience && driver_fail_context(comm->context);
-        if (has_failed)
-            report_text(is_stale ? "a graph was launched after its communicator was destroyed"
+        bool is_due = clock_now_ns() - start >= patience;
+        /* First, since a program may exit as soon as its context has failed. */
+        if (is_due && !has_spoken)
+            report_text(is_stale ? "a graph was launched after its communicator was destroyed, "
+                                   "aborted or revoked; capture it again with a new one"
                                  : "an operation failed and ncclCommAbort was not called, so the "
-                                   "context has failed too");
-        else
+                                   "context fails too");
+        has_spoken |= is_due;
+        has_failed = is_due && driver_fail_context(comm->context);
+        if (!has_failed)
             clock_sleep_until(clock_now_ns() + LOOK_NS);
         comms_lock();
     }
@@ -116,7 +121,7 @@ static void run(void *id)
         struct comm *comm = plan->comm;
         comm->is_running = true;
         if (comm->error || comm->phase >= PHASE_REVOKED || !exchange(plan))
-            hold(comm);
+            hold(plan);
         comm->is_running = false;
         if (!plan->capture.graph)
             drop(plan);

@@ -9,10 +9,15 @@
 #define ALIGNMENT 64
 #define BLOCK_MIN (256 * KIB)
 
+static uint64_t room_of(const struct staging *staging)
+{
+    return staging->count ? staging->blocks[staging->count - 1].size : 0;
+}
+
 /* Each block is half as large again as the last, so together they are at most three times that. */
 static CUresult reserve(struct staging *staging, uint64_t size)
 {
-    uint64_t largest = staging->count ? staging->blocks[staging->count - 1].size : 0;
+    uint64_t largest = room_of(staging);
     if (size <= largest)
         return CUDA_SUCCESS;
     if (ARRAY_RESERVE(staging->blocks, staging->capacity, staging->count + 1))
@@ -24,13 +29,23 @@ static CUresult reserve(struct staging *staging, uint64_t size)
     return status;
 }
 
-CUresult staging_place(struct staging *staging, struct task *tasks, size_t count)
+static uint64_t size_of(const struct task *tasks, size_t count)
 {
     uint64_t size = 0;
     for (size_t i = 0; i < count; i++)
         for (int which = 0; which < STAGED_COUNT; which++)
             size = size_add(size, size_round_up(tasks[i].buffers[which].size, ALIGNMENT));
-    CUresult status = reserve(staging, size);
+    return size;
+}
+
+bool staging_fits(const struct staging *staging, const struct task *tasks, size_t count)
+{
+    return size_of(tasks, count) <= room_of(staging);
+}
+
+CUresult staging_place(struct staging *staging, struct task *tasks, size_t count)
+{
+    CUresult status = reserve(staging, size_of(tasks, count));
     if (status)
         return status;
     char *next = staging->blocks[staging->count - 1].start;

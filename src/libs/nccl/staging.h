@@ -16,6 +16,8 @@ struct staging {
     size_t count, capacity;
 };
 
+/* Whether placing the tasks would take no more memory. */
+bool staging_fits(const struct staging *staging, const struct task *tasks, size_t count);
 /* Gives each buffer of the tasks a place of its own. */
 CUresult staging_place(struct staging *staging, struct task *tasks, size_t count);
 /* Waits for all devices. */

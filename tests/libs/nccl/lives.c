@@ -138,6 +138,36 @@ void bad_arguments(struct rank *self)
     ints_free(ints);
 }
 
+static size_t writable_bytes(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    size_t sum = 0;
+    for (char line[4096], *rest; fgets(line, sizeof line, maps);) {
+        size_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+        sum += rest[2] == 'w' ? end - start : 0;
+    }
+    fclose(maps);
+    return sum;
+}
+
+/* Staging for these counts would take 64 MiB and more. */
+void oversized(struct rank *self)
+{
+    int *small = ints_new(4, 1), *large = ints_new(8 * MIB, 1);
+    ncclComm_t comm = self->comm;
+    size_t before = writable_bytes();
+    EXPECT(ncclAllReduce(small, large, 8 * MIB, ncclInt32, ncclSum, comm, NULL),
+           ncclInvalidArgument);
+    EXPECT(ncclAllReduce(large, small, 8 * MIB, ncclInt32, ncclSum, comm, NULL),
+           ncclInvalidArgument);
+    EXPECT(writable_bytes() < before + 32 * MIB, true);
+    EXPECT(ncclAllReduce(large, large, MIB * MIB, ncclInt32, ncclSum, comm, NULL),
+           ncclInvalidArgument);
+    expect_working(comm, self->rank, RANKS, self->stream);
+    ints_free(small);
+    ints_free(large);
+}
+
 /* The operation that failed holds its stream until the abort, and the context lives on. */
 static void expect_failure(const struct rank *self, ncclComm_t comm, ncclResult_t error)
 {

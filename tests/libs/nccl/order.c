@@ -150,6 +150,33 @@ void stale_graph(struct rank *self)
     EXPECT(cuStreamSynchronize(self->stream), CUDA_ERROR_LAUNCH_FAILED);
 }
 
+/* The others never launch, so rank 0's first three launches are under way when it gives up. */
+static void launch_around(struct rank *self, bool is_abort)
+{
+    CUstream other;
+    OK(cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
+    CUgraphExec executable = capture(self, ints_new(3, 1), other);
+    for (int i = 0; self->rank == 0 && i < 3; i++)
+        OK(cuGraphLaunch(executable, self->stream));
+    barrier();
+    OK(is_abort ? ncclCommAbort(self->comm) : ncclCommRevoke(self->comm, 0));
+    if (is_abort)
+        self->comm = NULL;
+    OK(cuStreamSynchronize(self->stream));
+    OK(cuGraphLaunch(executable, other));
+    EXPECT(cuStreamSynchronize(other), CUDA_ERROR_LAUNCH_FAILED);
+}
+
+void aborted_graph(struct rank *self)
+{
+    launch_around(self, true);
+}
+
+void revoked_graph(struct rank *self)
+{
+    launch_around(self, false);
+}
+
 /* Pinned and managed buffers serve as well as the device's own. */
 void host_buffers(struct rank *self)
 {

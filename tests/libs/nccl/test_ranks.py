@@ -67,6 +67,18 @@ def test_a_captured_operation_outlives_its_graph_in_updates_and_copies(device):
     play(("run", *device), "processes", "graph_update", "graph_copies")
 
 
+@on("soft", "tcp")
+@pytest.mark.parametrize("scenario", ["aborted_graph", "revoked_graph"])
+def test_a_graph_fails_only_if_it_is_launched_after_its_communicator_has_ended(device, scenario):
+    said = play(("run", *device), "processes", scenario)
+    assert said.count("a graph was launched after its communicator was") == 3
+
+
+@on("soft", "tcp")
+def test_a_count_that_is_refused_pins_no_memory(device):
+    play(("run", *device), "processes", "oversized")
+
+
 def test_one_thread_can_drive_all_devices(device):
     assert run(KERF, "run", *device, RANKS, "one_thread", env=THREE).stdout == "ok one_thread\n"
 
