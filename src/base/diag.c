@@ -1,11 +1,17 @@
 #include "base/diag.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-void diag_line(const char *prefix, const char *format, va_list arguments)
+__attribute__((weak)) void diag_keep(const char *line, size_t length)
+{
+}
+
+__attribute__((format(printf, 3, 0))) static void say(bool is_kept, const char *prefix,
+                                                      const char *format, va_list arguments)
 {
     static const char tail[] = "\\xNN...\n";
     int saved = errno;
@@ -25,13 +31,28 @@ void diag_line(const char *prefix, const char *format, va_list arguments)
 
     while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR) {
     }
+    if (is_kept)
+        diag_keep(line, length);
     errno = saved;
+}
+
+void diag_line(const char *prefix, const char *format, va_list arguments)
+{
+    say(true, prefix, format, arguments);
+}
+
+void diag_figures(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(false, DIAG_PREFIX, format, arguments);
+    va_end(arguments);
 }
 
 void diag(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    diag_line("kerf: ", format, arguments);
+    diag_line(DIAG_PREFIX, format, arguments);
     va_end(arguments);
 }

@@ -4,8 +4,8 @@
  * A driver defines each call that it serves under its own name, as cuda.h declares it. Generated
  * weak definitions stand in for the rest: they name the call once on stderr and return
  * CUDA_ERROR_NOT_SUPPORTED. This folder supplies cuGetProcAddress, cuGetErrorName,
- * cuGetErrorString, cuGetExportTable, cuDriverGetVersion, the per-thread-stream variants, and the
- * older versions of each call, so a driver defines only the newest.
+ * cuGetErrorString, cuGetExportTable, cuDriverGetVersion, the log, the per-thread-stream variants,
+ * and the older versions of each call, so a driver defines only the newest.
  */
 #ifndef KERF_CUDA_EXPORTS_DRIVER_H
 #define KERF_CUDA_EXPORTS_DRIVER_H

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/diag.h"
@@ -58,6 +59,17 @@ static struct chunk *take(void)
     return chunk;
 }
 
+/* The worker's messages go into this driver's log. The rest is what kernels have printed. */
+static void keep_messages(const struct chunk *chunk)
+{
+    const char *line = chunk->text, *end = line + chunk->size;
+    for (const char *last; (last = memchr(line, '\n', end - line)); line = last + 1) {
+        size_t length = last + 1 - line;
+        if (length <= DIAG_LINE_MAX && strncmp(line, DIAG_PREFIX, strlen(DIAG_PREFIX)) == 0)
+            diag_keep(line, length);
+    }
+}
+
 void output_deliver(void)
 {
     if (!output.size)
@@ -67,6 +79,8 @@ void output_deliver(void)
         FILE *file = chunk->is_error ? stderr : stdout;
         fwrite(chunk->text, 1, chunk->size, file);
         fflush(file);
+        if (chunk->is_error)
+            keep_messages(chunk);
         output.size -= chunk->size;
         free(chunk);
     }

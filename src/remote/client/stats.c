@@ -58,10 +58,11 @@ static const char *name_of(uint32_t function)
 static void print_server(const struct server *server)
 {
     struct session_stats stats = session_stats(server->session);
-    diag("stats: %s (%s): %" PRIu64 " round trips, %" PRIu64 " requests in %" PRIu64
-         " batches, %" PRIu64 " bytes sent, %" PRIu64 " bytes received, %" PRIu64 " resumes",
-         server->address, stats.transport, stats.round_trips, stats.requests, stats.batches,
-         stats.bytes_sent, stats.bytes_received, stats.resumes);
+    diag_figures("stats: %s (%s): %" PRIu64 " round trips, %" PRIu64 " requests in %" PRIu64
+                 " batches, %" PRIu64 " bytes sent, %" PRIu64 " bytes received, %" PRIu64
+                 " resumes",
+                 server->address, stats.transport, stats.round_trips, stats.requests, stats.batches,
+                 stats.bytes_sent, stats.bytes_received, stats.resumes);
 }
 
 void stats_print(void)
@@ -77,6 +78,6 @@ void stats_print(void)
             most = round_trips[function] > round_trips[most] ? function : most;
         uint64_t count = atomic_exchange(&round_trips[most], 0);
         if (count)
-            diag("stats: %8" PRIu64 " round trips for %s", count, name_of(most));
+            diag_figures("stats: %8" PRIu64 " round trips for %s", count, name_of(most));
     }
 }

@@ -94,7 +94,7 @@ void moves_report(void)
 {
     moves_count(TOUCHER_HOST);
     if (moves.bytes_to[TOUCHER_HOST] || moves.bytes_to[TOUCHER_KERNEL])
-        diag("a GPU would have moved %" PRIu64 " KiB of managed memory to the device, and %" PRIu64
-             " KiB to the host",
-             moves.bytes_to[TOUCHER_KERNEL] / KIB, moves.bytes_to[TOUCHER_HOST] / KIB);
+        diag_figures("a GPU would have moved %" PRIu64
+                     " KiB of managed memory to the device, and %" PRIu64 " KiB to the host",
+                     moves.bytes_to[TOUCHER_KERNEL] / KIB, moves.bytes_to[TOUCHER_HOST] / KIB);
 }
