@@ -3,9 +3,9 @@
 import asyncio
 import re
 import subprocess
-import tempfile
 import time
 
+from frameworks.slow_link import SlowLink, with_server
 from report import BUILD, table
 
 HOME = BUILD / "deps/frameworks"
@@ -13,28 +13,6 @@ KERF = str(BUILD / "bin/kerf")
 PROGRAM = [str(HOME / "llama/bin/llama-completion"), "-m", str(HOME / "distilgpt2.gguf")]
 PROGRAM += ["-ngl", "99", "-p", "The", "-n", "32", "--temp", "0", "-no-cnv", "-c", "256"]
 ROUNDS = 4
-ROUND_TRIP_DELAY = 0.001
-
-
-async def forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    """The whole delay goes on the answers, since the event loop has no timer finer than 1 ms."""
-    loop = asyncio.get_running_loop()
-    while data := await reader.read(1 << 20):
-        loop.call_later(ROUND_TRIP_DELAY, writer.write, data)
-    loop.call_later(ROUND_TRIP_DELAY, writer.close)
-
-
-async def start_slow_link(port: int) -> asyncio.Server:
-    async def join(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        answers = asyncio.create_task(forward(far_reader, writer))
-        while data := await reader.read(1 << 20):
-            far_writer.write(data)
-            await far_writer.drain()
-        far_writer.close()
-        await answers
-
-    return await asyncio.start_server(join, "127.0.0.1", 0)
 
 
 async def run_once(*options: str) -> tuple[float, float]:
@@ -52,7 +30,7 @@ async def run_once(*options: str) -> tuple[float, float]:
 
 
 async def measure(port: int, key: str) -> None:
-    slow_port = (await start_slow_link(port)).sockets[0].getsockname()[1]
+    slow_port = await SlowLink(port).start()
     ways = {
         "local": ["--device", "soft"],
         "loopback, TLS": ["--device", f"tcp://127.0.0.1:{port}", "--key", key],
@@ -72,25 +50,7 @@ def main() -> None:
     if not (HOME / "distilgpt2.gguf").exists():
         print("\nskipped llama.cpp: make test-frameworks installs it")
         return
-    with tempfile.TemporaryDirectory() as keys:
-        key = subprocess.check_output([KERF, "keygen", "bench", "--keys", keys], text=True).strip()
-        command = [
-            KERF,
-            "serve",
-            "--allow-unconfined",
-            "--device",
-            "soft",
-            "--listen",
-            "tcp://127.0.0.1:0",
-            "--keys",
-            keys,
-        ]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                ports = (re.search(r"tcp://\S+:(\d+)", line) for line in server.stderr or ())
-                asyncio.run(measure(int(next(filter(None, ports))[1]), key))
-            finally:
-                server.terminate()
+    with_server(measure)
 
 
 if __name__ == "__main__":
