@@ -261,11 +261,50 @@ static void an_index_into_an_array_reaches_what_its_address_would(void **state)
     assert_int_equal(rig.fault.thread[0], 31);
 }
 
+/* The parameter is the memory's address. Lanes that skip the load keep their registers. */
+static void try_parameter(uint64_t *seed, struct form form, const char *join)
+{
+    uint32_t lanes = random_below(seed, 2) ? UINT32_MAX : random_below(seed, UINT32_MAX);
+    uint32_t places[32], count = 8 / form.size, common = random_below(seed, count);
+    uint32_t stray = random_below(seed, 64);
+    for (uint32_t lane = 0; lane < 32; lane++) {
+        places[lane] = form.size * (lane == stray ? random_below(seed, count) : common);
+        rig.words[lane] = lanes >> lane & 1 ? places[lane] : 1001;
+    }
+    RUN(text("ld.u32 %%r4, [%%mine]; mov.u64 %%d4, data; cvt.u64.u32 %%d5, %%r4; "
+             "add.u64 %%d4, %%d4, %%d5; mov.u64 %%d0, 7; setp.eq.u32 %%p0, %%r4, 1001; "
+             "@%%p0 bra END; ld.param.%s %s, [%%d4]; %s; END: mad.wide.u32 %%d1, %%t, 8, %%data; "
+             "st.u64 [%%d1 + %d], %%d0;",
+             form.type, form.registers, join, VALUES),
+        .threads = 32);
+    for (uint32_t lane = 0; lane < 32; lane++) {
+        uint64_t expected = 7;
+        if (lanes >> lane & 1)
+            memcpy(&expected, (const char *)&rig.bytes + places[lane], form.size);
+        assert_int_equal(rig.longs[VALUES / 8 + lane], expected);
+    }
+}
+
+static void a_parameter_is_read_through_its_address_as_single_lanes_would(void **state)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 100; round++) {
+        try_parameter(&seed, (struct form){"u8", "%r0", 1}, "cvt.u64.u32 %d0, %r0");
+        try_parameter(&seed, (struct form){"u16", "%r0", 2}, "cvt.u64.u32 %d0, %r0");
+        try_parameter(&seed, (struct form){"u32", "%r0", 4}, "cvt.u64.u32 %d0, %r0");
+        try_parameter(&seed, (struct form){"u64", "%d0", 8}, "mov.b64 %d0, %d0");
+        try_parameter(&seed, (struct form){"v2.u32", "{%r0,%r1}", 8}, "mov.b64 %d0, {%r0,%r1}");
+        try_parameter(&seed, (struct form){"v4.u16", "{%h0,%h1,%h2,%h3}", 8},
+                      "mov.b64 %d0, {%h0,%h1,%h2,%h3}");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(every_pattern_size_and_mask_matches_single_lanes),
         RIG_TEST(an_index_into_an_array_reaches_what_its_address_would),
+        RIG_TEST(a_parameter_is_read_through_its_address_as_single_lanes_would),
         RIG_TEST(each_thread_has_its_own_local_memory),
         RIG_TEST(one_generic_access_may_reach_all_spaces),
         RIG_TEST(dynamic_shared_memory_follows_the_static),

@@ -47,6 +47,7 @@ struct memory_kit {
      */
     op_handler *indexed[2][2];
     op_handler *load_local, *store_local;
+    op_handler *load_param; /* a kernel's parameters, at an address in a register */
     /* Shows the next operation, one of the above and marked as unobserved, to the observer. */
     op_handler *observe_next;
     op_handler *count_shared; /* op_atomic, for adding 32 bits in shared memory without a result */

@@ -392,6 +392,37 @@ static OP_HANDLER(store_local)
     return op + 1;
 }
 
+/* An array in a parameter is read this way, and nearly always at one place for all active lanes. */
+static OP_HANDLER(load_param)
+{
+    const struct run *run = warp->block->run;
+    const u32 *addresses = (const u32 *)(regs + op->a);
+    u32 first = addresses[first_lane(warp->active)], address = first + op->with.offset, same = 0;
+    u32 element = op->mode.transfer.element, size = element * op->mode.transfer.count;
+    for (int i = 0; i < LANES / VECTOR_LANES(u32); i++)
+        same |= mask_of_u32((vector_u32)(((const vector_u32 *)addresses)[i] == first))
+                << i * VECTOR_LANES(u32);
+    if (warp->active & ~same || address & (size - 1) || (u64)address + size > run->param_bytes)
+        return op_load(op, regs, warp, out);
+    const char *from = (const char *)run->launch->params + address;
+    for (int k = 0; k < op->outs; k++, from += element) {
+        struct route to = {.data = k == 0 ? out : regs + SLOT_OFFSET(op->slots[k])};
+        if (element == sizeof(u64)) {
+            to.size = sizeof(u64);
+            broadcast(to, from, 0, LANES);
+            continue;
+        }
+        u32 word = 0;
+        if (element == sizeof word)
+            memcpy(&word, from, sizeof word);
+        else
+            word = (uint8_t)from[0] | (element == 2 ? (uint8_t)from[1] << 8 : 0);
+        to.size = sizeof word;
+        broadcast(to, (const char *)&word, 0, LANES);
+    }
+    return op + 1;
+}
+
 LANE_INLINE void widen(u64 *restrict to, const char *regs, u32 slot, u64 offset)
 {
     const void *from = regs + SLOT_OFFSET(slot);
@@ -458,4 +489,5 @@ const struct memory_kit VARIANT_NAME(memory_kit) = {
     .observe_next = observe_next,
     .load_local = load_local,
     .store_local = store_local,
+    .load_param = load_param,
 };

@@ -46,6 +46,8 @@ static op_handler *handler_for(const struct builder *b, struct transfer transfer
         return store ? op_store : op_load;
     if (transfer.space == PTX_LOCAL && transfer.element >= sizeof(uint32_t))
         return store ? kit->store_local : kit->load_local;
+    if (transfer.space == PTX_PARAM && !store)
+        return kit->load_param;
     if (transfer.space == PTX_LOCAL || transfer.space == PTX_PARAM)
         return store ? op_store : op_load;
     int index = transfer.count == 1 && size >= 4 ? (size == 4 ? KIT_WORD : KIT_WIDE_WORD)
@@ -58,6 +60,7 @@ static struct emission access_at(struct builder *b, struct address address,
                                  struct transfer transfer, bool store)
 {
     transfer.space = address.space;
+    transfer.unobserved |= address.space == PTX_PARAM;
     if (transfer.element * transfer.count > ACCESS_MAX_BYTES)
         unsupported(b);
     struct emission access = {.run = handler_for(b, transfer, store),
