@@ -4,6 +4,7 @@ One process takes its steps in pairs, with the delay and without, so both meet t
 """
 
 import asyncio
+import random
 import subprocess
 from pathlib import Path
 from statistics import median
@@ -17,7 +18,7 @@ CASES = {
     "reading one number": ("read", 300),
     "4 channels wide": ("narrow", 300),
     "the same, uploading pictures and labels": ("uploading", 300),
-    "64 channels wide, as published": ("whole", 100),
+    "64 channels wide, as published": ("whole", 800),
 }
 
 
@@ -28,8 +29,9 @@ async def compare(link: SlowLink, command: list[str], pairs: int) -> list[str]:
     assert process.stdin and process.stdout
     waits = int(await process.stdout.readline())
     times: dict[float, list[float]] = {0: [], DELAY: []}
-    for pair in range(pairs):
-        for link.delay in sorted(times, reverse=pair % 2 == 1):
+    for _ in range(pairs):
+        # A fixed order could fall in with a rhythm of the steps' own.
+        for link.delay in random.sample(list(times), 2):
             process.stdin.write(b"\n")
             times[link.delay].append(1e3 * float(await process.stdout.readline()))
     process.stdin.close()
