@@ -17,5 +17,6 @@ add_custom_target(api_headers)
 
 set(folder ${KERF_GENERATED}/cuda)
 kerf_generate(driver
-  OUTPUTS ${folder}/error_lists.h ${folder}/older.h ${folder}/transfers.h ${folder}/exports.c
+  OUTPUTS ${folder}/error_lists.h ${folder}/older.h ${folder}/transfers.h
+    ${folder}/residency.h ${folder}/exports.c
   ARGS driver.txt ${CUDA_INCLUDE} ${folder} DEPENDS driver.txt ${CUDA_INCLUDE}/cuda.h)

@@ -95,6 +95,31 @@ def transfers_header(entries: list[Entry], header: Header) -> Iterator[str]:
         yield output.macro(f"CUDA_{word.upper()}(X)", rows)
 
 
+def _inherited(entry: Entry, by_symbol: dict[str, Entry]) -> dict[str, str]:
+    """What a call means, with what it has from the calls that it is written in terms of."""
+    parent = entry.plain_symbol if entry.per_thread else entry.newer_symbol
+    return (_inherited(by_symbol[parent], by_symbol) if parent else {}) | entry.meaning
+
+
+def residency_header(entries: list[Entry], header: Header) -> Iterator[str]:
+    by_symbol = {entry.symbol: entry for entry in entries}
+    rows: dict[str, list[str]] = {"TRANSFERRING": [], "TOUCHING": [], "TAKING": []}
+    for entry in entries:
+        meaning = _inherited(entry, by_symbol)
+        if not meaning.keys() & {"copies", "fills", "touches", "takes"}:
+            continue
+        function = header.functions[entry.symbol]
+        call = f"{entry.symbol}, ({function.parameter_list}), ({function.argument_list})"
+        if "takes" in meaning:
+            size, *where = re.split(r",(?![^(]*\))", meaning["takes"] or "0")
+            device = f"DEVICE_OF({where[0]})" if where else "CURRENT"
+            rows["TAKING"].append(f"X({call}, {size}, {device}, {'touches' in meaning:d})")
+        else:
+            rows["TOUCHING" if "touches" in meaning else "TRANSFERRING"].append(f"X({call})")
+    yield "/* X(symbol, (parameters), (arguments)); TAKING adds bytes, device, whether it touches */"
+    yield from (output.macro(f"CUDA_{name}(X)", lines) for name, lines in rows.items())
+
+
 def exports_source(entries: list[Entry], header: Header) -> Iterator[str]:
     yield '#include "cuda/exports/exports.h"'
     yield from (_definition(entry, header) for entry in entries)
@@ -112,6 +137,7 @@ def main(table_path: Path, include: Path, folder: Path) -> None:
     output.write(folder / "error_lists.h", errors_header(header, runtime))
     output.write(folder / "older.h", older_header(entries))
     output.write(folder / "transfers.h", transfers_header(entries, header))
+    output.write(folder / "residency.h", residency_header(entries, header))
     output.write(folder / "exports.c", exports_source(entries, header))
 
 

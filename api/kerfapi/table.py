@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _ROW = re.compile(r"(\d{1,9})\s+(cu\w+)\s+(\d{4,5})((?:\s+\S+)*)", re.ASCII)
-_MEANINGS = ("same", "older", "narrow", "early", "copies", "between", "fills")
+_MEANINGS = ("same", "older", "narrow", "early", "copies", "between", "fills", "touches", "takes")
 _PER_THREAD = re.compile(r"_pt(sz|ds)$")
 
 

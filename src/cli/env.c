@@ -64,7 +64,7 @@ static int run_env(const struct cli_command *command, int argc, char **argv)
     }
     bool had_audit = getenv("LD_AUDIT");
     bool hooked = any_is_set(&launch.settings) || limits_any(&tenancy.own.limits) ||
-                  limits_any(&tenancy.ceiling);
+                  limits_any(&tenancy.ceiling) || settings_swaps(&tenancy.own);
     if (launch_select_device(&launch) != 0 || (hooked && libraries_preload(HOOK_LIBRARY) != 0))
         return CLI_FAILURE;
 

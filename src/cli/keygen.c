@@ -79,7 +79,7 @@ static int run_keygen(const struct cli_command *command, int argc, char **argv)
         {"force", NULL, "replace the tenant's key", .on = &replace},
     };
     struct cli_flags groups[] = {{"Key", flags, .count = ARRAY_SIZE(flags)},
-                                 launch_server_limit_flags(&launch)};
+                                 launch_limit_flags(&launch)};
     char **operands = cli_parse(command, groups, ARRAY_SIZE(groups), CLI_FLAGS_ANYWHERE, argv);
     if (!operands[0] || operands[1] || launch.settings.tenant[0])
         return cli_usage_error(command, "name one tenant, without a flag");

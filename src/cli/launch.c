@@ -51,19 +51,12 @@ struct cli_flags launch_limit_flags_for(cli_apply *apply, void *context)
         flags[i] = (struct cli_flag){
             .name = setting->name, .value = setting->argument, .help = setting->help};
     }
-    return (struct cli_flags){"Limits", flags, SETTING_HOST_MEMORY, apply, context};
+    return (struct cli_flags){"Limits", flags, SETTING_COUNT, apply, context};
 }
 
 struct cli_flags launch_limit_flags(struct launch *launch)
 {
     return launch_limit_flags_for(launch_apply_limit, &launch->settings);
-}
-
-struct cli_flags launch_server_limit_flags(struct launch *launch)
-{
-    struct cli_flags flags = launch_limit_flags(launch);
-    flags.count = SETTING_COUNT;
-    return flags;
 }
 
 int launch_set_variable(void *unused, const char *name, const char *value)
@@ -117,7 +110,8 @@ int launch_prepare(struct launch *launch)
 
     launch->needs_hook |= limits_any(&tenancy.ceiling);
     for (unsigned i = 0; i < tenancy.depth; i++)
-        launch->needs_hook |= limits_any(&tenancy.levels[i].limits);
+        launch->needs_hook |=
+            limits_any(&tenancy.levels[i].limits) || settings_swaps(&tenancy.levels[i]);
     return tenancy_export(&tenancy, environ, launch_set_variable, NULL) ? CLI_FAILURE : 0;
 }
 

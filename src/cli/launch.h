@@ -22,8 +22,6 @@ void launch_init(struct launch *launch);
 /* Groups for cli_parse, which fill `launch`. */
 struct cli_flags launch_device_flags(struct launch *launch);
 struct cli_flags launch_limit_flags(struct launch *launch);
-/* With the limits that only a server keeps. */
-struct cli_flags launch_server_limit_flags(struct launch *launch);
 
 /* The same flags for another use, and the `apply` that puts one into a `struct settings`. */
 struct cli_flags launch_limit_flags_for(cli_apply *apply, void *context);

@@ -21,6 +21,10 @@ struct metric {
 
 static const struct metric device_metrics[] = {
     {"memory_used_bytes", "gauge", OF_DEVICE(used), WHOLE, "Device memory that the tenant holds."},
+    {"memory_resident_bytes", "gauge", OF_DEVICE(resident), WHOLE,
+     "The part of that which is on the device, for a tenant that swaps."},
+    {"memory_swapped_bytes", "gauge", OF_DEVICE(swapped), WHOLE, "The part that is not."},
+    {"memory_fixed_bytes", "gauge", OF_DEVICE(fixed), WHOLE, "The part that cannot leave."},
     {"memory_peak_bytes", "gauge", OF_DEVICE(peak), WHOLE, "The most that it has held at once."},
     {"memory_limit_bytes", "gauge", OF_DEVICE(memory_limit), WHOLE, "Its memory limit."},
     {"memory_denials_total", "counter", OF_DEVICE(denials), WHOLE,
@@ -41,6 +45,10 @@ static const struct metric tenant_metrics[] = {
      "Launches that were denied for want of a token."},
     {"launch_wait_seconds_total", "counter", OF_TENANT(launch_waited_ns), NS_PER_S,
      "Time that launches have waited for a token, summed over threads."},
+    {"idle_seconds", "gauge", OF_TENANT(idle_ns), NS_PER_S,
+     "Time since the last work of a tenant that swaps."},
+    {"swap_seconds_total", "counter", OF_TENANT(moving_ns), NS_PER_S,
+     "Time that its memory has taken to leave and return, summed over processes."},
 };
 
 static const struct metric server_metrics[] = {
@@ -73,6 +81,15 @@ static void put_label(FILE *out, const char *opening, const char *text)
     fputc('"', out);
 }
 
+/* It leaves the braces open. */
+static void put_tenant_labels(FILE *out, const struct top_tenant *tenant)
+{
+    put_label(out, "{tenant", tenant->name);
+    put_label(out, ",user", tenant->user);
+    if (tenant->enclosing[0])
+        put_label(out, ",inside", tenant->enclosing);
+}
+
 /* `tenant` and `device` give the labels, and may be NULL. */
 static void put_sample(FILE *out, const struct metric *metric, const void *source,
                        const struct top_tenant *tenant, const struct top_device *device)
@@ -82,10 +99,7 @@ static void put_sample(FILE *out, const struct metric *metric, const void *sourc
         return;
     fprintf(out, "kerf_%s", metric->name);
     if (tenant) {
-        put_label(out, "{tenant", tenant->name);
-        put_label(out, ",user", tenant->user);
-        if (tenant->enclosing[0])
-            put_label(out, ",inside", tenant->enclosing);
+        put_tenant_labels(out, tenant);
         if (device && device->index >= 0)
             fprintf(out, ",device=\"%d\"", device->index);
         if (device)
@@ -111,6 +125,21 @@ static void put_tenants(FILE *out, const struct top_snapshot *snapshot, const st
     }
 }
 
+static void put_states(FILE *out, const struct top_snapshot *snapshot)
+{
+    put_heading(out, "swap_state", "gauge",
+                "1 for the state that a tenant which swaps is in, else 0.");
+    for (size_t i = 0; i < snapshot->tenant_count; i++) {
+        const struct top_tenant *tenant = &snapshot->tenants[i];
+        for (unsigned state = TOP_RUNNING; tenant->state != TOP_FIXED && state < TOP_STATES;
+             state++) {
+            fputs("kerf_swap_state", out);
+            put_tenant_labels(out, tenant);
+            fprintf(out, ",state=\"%s\"} %d\n", top_state_names[state], state == tenant->state);
+        }
+    }
+}
+
 void metrics_print(FILE *out, const struct top_snapshot *snapshot, const struct traffic *traffic)
 {
     put_heading(out, "tenants", "gauge", "Tenants that are running.");
@@ -122,6 +151,7 @@ void metrics_print(FILE *out, const struct top_snapshot *snapshot, const struct 
         put_tenants(out, snapshot, &device_metrics[i], true);
     for (size_t i = 0; i < ARRAY_SIZE(tenant_metrics); i++)
         put_tenants(out, snapshot, &tenant_metrics[i], false);
+    put_states(out, snapshot);
     for (size_t i = 0; traffic && i < ARRAY_SIZE(server_metrics); i++) {
         const struct metric *metric = &server_metrics[i];
         put_heading(out, metric->name, metric->type, metric->help);

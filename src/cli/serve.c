@@ -102,7 +102,7 @@ static void parse(const struct cli_command *command, char **argv, struct serve *
     };
     struct cli_flags groups[] = {
         {"Server", flags, ARRAY_SIZE(flags), add_address, &serve->options},
-        launch_server_limit_flags(&serve->launch),
+        launch_limit_flags(&serve->launch),
     };
     groups[1].title = "Limits for every tenant, and for each client of a Unix socket";
     char **operands = cli_parse(command, groups, ARRAY_SIZE(groups), CLI_FLAGS_ANYWHERE, argv);

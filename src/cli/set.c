@@ -10,80 +10,11 @@
 
 #include "base/diag.h"
 #include "cli/launch.h"
+#include "cli/tenants.h"
 #include "remote/server/server.h"
 #include "remote/wire/key.h"
 #include "share/ledger/ledger.h"
 #include "share/settings/settings_write.h"
-
-struct search {
-    const char *wanted;
-    int pid; /* where `wanted` is a number, else 0 */
-    bool has_pid;
-    unsigned by_name, by_pid;
-    char folder[PLACE_MAX];
-};
-
-static void note_pid(void *context, unsigned slot, int pid)
-{
-    struct search *search = context;
-    search->has_pid |= pid == search->pid;
-}
-
-static bool has_process(struct search *search, struct ledger *ledger)
-{
-    char prefix[32];
-    int length = snprintf(prefix, sizeof prefix, "run-%d-", search->pid);
-    search->has_pid = strncmp(ledger->file->identity.name, prefix, (size_t)length) == 0;
-    ledger_for_each_member(ledger, note_pid, search);
-    return search->has_pid;
-}
-
-static void consider(void *context, const char *folder)
-{
-    struct search *search = context;
-    struct ledger ledger;
-    struct problem ignored;
-    if (ledger_visit(&ledger, folder, &ignored))
-        return;
-    const struct ledger_identity *identity = &ledger.file->identity;
-    bool named = strcmp(identity->name, search->wanted) == 0;
-    bool holds = !named && !search->by_name && search->pid && has_process(search, &ledger);
-    search->by_name += named;
-    search->by_pid += holds;
-    if (named || holds)
-        snprintf(search->folder, sizeof search->folder, "%s", folder);
-    ledger_close(&ledger);
-}
-
-/* This user's tenant of that name; else another user's, or the one that a process id is in. */
-static int find_tenant(struct ledger *ledger, const char *wanted, struct problem *problem)
-{
-    const char *root = place_root(environ);
-    struct settings named = {0};
-    struct search search = {.wanted = wanted};
-    int error = settings_set_flag(&named, SETTING_TENANT, wanted, problem);
-    if (!error)
-        error = place_of_tenant(root, wanted, search.folder, problem);
-    if (!error)
-        error = ledger_visit(ledger, search.folder, problem);
-    if (error != -ENOENT)
-        return error;
-
-    if (!wanted[strspn(wanted, "0123456789")] && strlen(wanted) < 10)
-        search.pid = (int)strtol(wanted, NULL, 10);
-    place_for_each(root, geteuid() == 0, consider, &search);
-    if (search.by_name > 1)
-        return problem_set(problem, -EINVAL,
-                           "several users have a tenant \"%s\"; give one of its process ids",
-                           wanted);
-    if (!search.by_name && search.by_pid > 1)
-        return problem_set(problem, -EINVAL,
-                           "process %s is in nested tenants; give a name from `kerf top`", wanted);
-    if (!search.by_name && !search.by_pid)
-        return problem_set(problem, -ENOENT, "no tenant \"%s\" is running; `kerf top` lists them",
-                           wanted);
-    return ledger_visit(ledger, search.folder, problem);
-}
 
 /* A size and a per cent compare differently on different devices: `on_any` asks about the worst. */
 static bool exceeds(const struct limits *limits, const struct limits *bound, enum setting_id id,
@@ -177,11 +108,17 @@ static int set_running(const char *tenant, const struct settings *changes, struc
 {
     struct ledger ledger = {.descriptor = -1};
     uint32_t revision;
-    int error = find_tenant(&ledger, tenant, problem);
+    struct roster roster = {.descriptor = -1};
+    int error = tenants_find(&ledger, tenant, problem);
+    if (!error && changes->idle)
+        error = tenants_open_roster(&roster, &ledger, problem);
     if (!error)
         error = change(&ledger, changes, problem);
+    if (!error && changes->idle)
+        result->idle = roster.file->idle = changes->idle;
     if (!error)
         ledger_limits(ledger.file, &result->limits, &revision);
+    roster_close(&roster);
     ledger_close(&ledger);
     return error;
 }
@@ -215,19 +152,22 @@ static int run_set(const struct cli_command *command, int argc, char **argv)
     const struct cli_flag flag = {
         "keys", "DIR", "a server's keys folder: change its tenant for good, running or not",
         .text = &keys};
-    struct cli_flags limits = launch_server_limit_flags(&launch);
+    struct cli_flags limits = launch_limit_flags(&launch);
     struct cli_flags groups[] = {
         {"Tenant", &flag, .count = 1},
         {limits.title, limits.flags, SETTINGS_SHARED, limits.apply, limits.context},
-        {"With --keys", limits.flags + SETTING_HOST_MEMORY, 1, limits.apply, limits.context},
+        {"For a tenant that swaps", limits.flags + SETTING_IDLE, 1, limits.apply, limits.context},
+        {"With --keys", limits.flags + SETTING_HOST_MEMORY, SETTING_IDLE - SETTING_HOST_MEMORY,
+         limits.apply, limits.context},
     };
     char **operands = cli_parse(command, groups, ARRAY_SIZE(groups), CLI_FLAGS_ANYWHERE, argv);
     if (!operands[0] || operands[1])
         return cli_usage_error(command, "name one tenant; `kerf top` lists them");
     if (keys && !*keys)
         return cli_usage_error(command, "--keys needs a folder");
-    if (!keys && launch.settings.host_memory)
-        return cli_usage_error(command, "only a server keeps --host-memory; give its --keys DIR");
+    if (!keys && (launch.settings.host_memory || launch.settings.swap))
+        return cli_usage_error(command, "a running tenant keeps its --host-memory and --swap; for "
+                                        "a server's tenant, give --keys DIR");
 
     struct settings result = {0};
     struct problem problem;

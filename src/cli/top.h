@@ -17,6 +17,8 @@ struct top_device {
     int index; /* or -1 */
     char uuid[48];
     uint64_t total, used, peak, memory_limit, denials;
+    /* Parts of `used`, or UNLIMITED where the tenant does not swap. The fixed is resident too. */
+    uint64_t resident, swapped, fixed;
     uint64_t compute_limit, busy_ns, waited_ns;
     double busy; /* from 0 to 1 */
     uint64_t process_count;
@@ -24,12 +26,27 @@ struct top_device {
     struct top_process *processes;
 };
 
+enum top_state {
+    TOP_FIXED, /* the tenant does not swap */
+    TOP_RUNNING,
+    TOP_LEAVING,
+    TOP_SWAPPED,
+    TOP_WAITING,
+    TOP_SUSPENDED,
+    TOP_STATES,
+};
+
+/* NULL for the first. */
+extern const char *const top_state_names[TOP_STATES];
+
 struct top_tenant {
     char name[TENANT_NAME_MAX], enclosing[TENANT_NAME_MAX], user[40];
     struct settings settings; /* in force, under the ceiling */
     double tokens;            /* -1 with no rate */
     uint64_t rate;
     uint64_t launch_denials, launch_waited_ns;
+    enum top_state state;
+    uint64_t idle_ns, moving_ns; /* UNLIMITED where the tenant does not swap */
     size_t device_count;
     struct top_device devices[LEDGER_DEVICES];
 };
@@ -64,6 +81,12 @@ struct top_style {
 void top_print(FILE *out, const struct top_snapshot *snapshot, const struct top_style *style);
 /* One line. False without memory. */
 bool top_print_json(FILE *out, const struct top_snapshot *snapshot);
+
+/* Whether a snapshot holds that setting of its tenants. */
+static inline bool top_has_setting(int id)
+{
+    return id < SETTINGS_SHARED || id >= SETTING_SWAP;
+}
 
 /* A JSON string for any bytes. */
 struct json_t *top_json_text(const char *text);

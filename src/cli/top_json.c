@@ -43,9 +43,11 @@ static json_t *describe_device(const struct top_device *device)
             json_object_set_new(row, "client", count(process->client));
         json_array_append_new(processes, row);
     }
-    json_t *memory = json_pack("{so so so so so}", "used", count(device->used), "peak",
-                               count(device->peak), "limit", count(device->memory_limit), "total",
-                               count(device->total), "denials", count(device->denials));
+    json_t *memory = json_pack("{so so so so so so so so}", "used", count(device->used), "resident",
+                               count(device->resident), "swapped", count(device->swapped), "fixed",
+                               count(device->fixed), "peak", count(device->peak), "limit",
+                               count(device->memory_limit), "total", count(device->total),
+                               "denials", count(device->denials));
     json_t *compute = json_pack(
         "{sf so sf sf}", "percent", device->busy * 100, "limit", amount(device->compute_limit),
         "busy_seconds", seconds(device->busy_ns), "waited_seconds", seconds(device->waited_ns));
@@ -61,19 +63,24 @@ static json_t *describe_tenant(const struct top_tenant *tenant)
     json_t *devices = json_array(), *settings = json_object();
     for (size_t i = 0; i < tenant->device_count; i++)
         json_array_append_new(devices, describe_device(&tenant->devices[i]));
-    for (int id = 0; id < SETTINGS_SHARED; id++) {
+    for (int id = 0; id < SETTING_COUNT; id++) {
         char value[SETTING_TEXT_MAX];
-        if (settings_format(&tenant->settings, id, value))
+        if (top_has_setting(id) && settings_format(&tenant->settings, id, value))
             json_object_set_new(settings, setting_table[id].name, top_json_text(value));
     }
     json_t *launches = json_pack(
         "{so so so so sf}", "rate", amount(tenant->rate), "burst", amount(limits_burst(limits)),
         "tokens", tenant->tokens < 0 ? json_null() : json_real(tenant->tokens), "denials",
         count(tenant->launch_denials), "waited_seconds", seconds(tenant->launch_waited_ns));
-    return json_pack("{so so so so so so}", "name", top_json_text(tenant->name), "user",
+    json_t *swap =
+        tenant->state == TOP_FIXED
+            ? json_null()
+            : json_pack("{ss sf sf}", "state", top_state_names[tenant->state], "idle_seconds",
+                        seconds(tenant->idle_ns), "moving_seconds", seconds(tenant->moving_ns));
+    return json_pack("{so so so so so so so}", "name", top_json_text(tenant->name), "user",
                      top_json_text(tenant->user), "inside",
                      tenant->enclosing[0] ? top_json_text(tenant->enclosing) : json_null(),
-                     "settings", settings, "launches", launches, "devices", devices);
+                     "settings", settings, "launches", launches, "swap", swap, "devices", devices);
 }
 
 bool top_print_json(FILE *out, const struct top_snapshot *snapshot)

@@ -51,6 +51,9 @@ static bool read_device(struct top_device *device, const json_t *from)
         .index = index > INT32_MAX ? -1 : (int)index,
         .total = count(memory, "total"),
         .used = count(memory, "used"),
+        .resident = count(memory, "resident"),
+        .swapped = count(memory, "swapped"),
+        .fixed = count(memory, "fixed"),
         .peak = count(memory, "peak"),
         .memory_limit = count(memory, "limit"),
         .denials = count(memory, "denials"),
@@ -73,6 +76,20 @@ static bool read_device(struct top_device *device, const json_t *from)
     return device->processes;
 }
 
+static void read_swap(struct top_tenant *tenant, const json_t *from)
+{
+    const char *state = json_string_value(json_object_get(from, "state"));
+    for (int known = TOP_RUNNING; state && known < TOP_STATES; known++)
+        if (strcmp(state, top_state_names[known]) == 0)
+            tenant->state = known;
+    bool swaps = tenant->state != TOP_FIXED;
+    tenant->idle_ns = swaps ? scaled(from, "idle_seconds", NS_PER_S) : UNLIMITED;
+    tenant->moving_ns = swaps ? scaled(from, "moving_seconds", NS_PER_S) : UNLIMITED;
+    for (size_t i = 0; !swaps && i < tenant->device_count; i++)
+        tenant->devices[i].resident = tenant->devices[i].swapped = tenant->devices[i].fixed =
+            UNLIMITED;
+}
+
 static bool read_tenant(struct top_tenant *tenant, const json_t *from)
 {
     const json_t *launches = json_object_get(from, "launches");
@@ -81,10 +98,10 @@ static bool read_tenant(struct top_tenant *tenant, const json_t *from)
     READ_TEXT(tenant->name, from, "name");
     READ_TEXT(tenant->enclosing, from, "inside");
     READ_TEXT(tenant->user, from, "user");
-    for (int id = 0; id < SETTINGS_SHARED; id++) {
+    for (int id = 0; id < SETTING_COUNT; id++) {
         const char *text = json_string_value(json_object_get(settings, setting_table[id].name));
         struct problem ignored;
-        if (text)
+        if (text && top_has_setting(id))
             settings_set_flag(&tenant->settings, id, text, &ignored);
     }
     tenant->tokens =
@@ -95,6 +112,7 @@ static bool read_tenant(struct top_tenant *tenant, const json_t *from)
     bool whole = json_is_array(devices) && json_array_size(devices) <= LEDGER_DEVICES;
     for (size_t i = 0; whole && i < json_array_size(devices); i++)
         whole = read_device(&tenant->devices[tenant->device_count++], json_array_get(devices, i));
+    read_swap(tenant, json_object_get(from, "swap"));
     return whole;
 }
 

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/saturate.h"
 #include "cli/top.h"
 #include "share/ledger/bucket.h"
 #include "share/ledger/budget.h"
+#include "share/ledger/roster.h"
 #include "share/ledger/watch.h"
 
 /* A tenant with no compute limit takes up to 50 ms to notice that it is being watched. */
@@ -29,6 +31,7 @@ static void read_device(struct top_device *device, struct ledger_device *shared,
     device->peak = shared->peak;
     device->memory_limit = limits_memory(limits, device->index, device->total);
     device->denials = shared->denials;
+    device->resident = device->swapped = device->fixed = UNLIMITED;
     device->compute_limit = limits_compute(limits, device->index);
     device->busy_ns = shared->busy_ns;
     device->waited_ns = shared->waited_ns;
@@ -53,6 +56,44 @@ static void read_member(void *context, unsigned slot, int pid)
         memcpy(process->command, member->command, sizeof member->command);
         device->used += process->memory;
     }
+}
+
+const char *const top_state_names[TOP_STATES] = {NULL,      "running", "leaving",
+                                                 "swapped", "waiting", "suspended"};
+
+static enum top_state state_of(struct phase phase, uint32_t order, const struct party *party)
+{
+    if (order_suspends(order))
+        return party->has_obeyed ? TOP_SUSPENDED : TOP_LEAVING;
+    if (phase.stage == STAGE_DRAINING)
+        return TOP_LEAVING;
+    return !party->swapped ? TOP_RUNNING : party->has_calls ? TOP_WAITING : TOP_SWAPPED;
+}
+
+/* The layer counts whole blocks, of which the tenant is charged for all but one. */
+static void read_roster(const struct reading *reading, const struct ledger *ledger)
+{
+    struct top_tenant *tenant = reading->tenant;
+    struct roster roster;
+    tenant->idle_ns = tenant->moving_ns = UNLIMITED;
+    if (roster_open(&roster, ledger, NULL, &(struct problem){0}))
+        return;
+    struct phase phase = roster.file->phase;
+    uint32_t order = roster.file->order;
+    struct party party = roster_survey(&roster, phase, order);
+    tenant->state = state_of(phase, order, &party);
+    tenant->idle_ns = party.active_at ? size_subtract(clock_now_ns(), party.active_at) : 0;
+    tenant->moving_ns = roster.file->moving_ns;
+    tenant->settings.swap = TOGGLE_ON;
+    tenant->settings.idle = roster.file->idle;
+    for (size_t i = 0; i < tenant->device_count; i++) {
+        struct top_device *device = &tenant->devices[i];
+        device->swapped = min_u64(party.devices[reading->numbers[i]].swapped, device->used);
+        device->resident = device->used - device->swapped;
+        device->fixed =
+            size_subtract(device->resident, party.devices[reading->numbers[i]].resident);
+    }
+    roster_close(&roster);
 }
 
 static int by_index(const void *a, const void *b)
@@ -92,6 +133,7 @@ static void read_tenant(struct top_tenant *tenant, struct ledger *ledger, uint64
         read_device(&tenant->devices[tenant->device_count++], shared, limits, window_ns);
     }
     ledger_for_each_member(ledger, read_member, &reading);
+    read_roster(&reading, ledger);
     qsort(tenant->devices, tenant->device_count, sizeof tenant->devices[0], by_index);
 }
 

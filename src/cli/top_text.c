@@ -139,6 +139,16 @@ static void put_memory(struct page *page, const struct top_device *device)
     end_line(page);
 }
 
+static void put_residence(struct page *page, const struct top_device *device)
+{
+    char swapped[SIZE_TEXT_MAX], used[SIZE_TEXT_MAX], fixed[SIZE_TEXT_MAX];
+    put_bar(page, "swapped", (double)device->swapped / (double)max_u64(device->used, 1), false);
+    put(page, PLAIN, " %10s / %-10s", size_format(device->swapped, swapped),
+        size_format(device->used, used));
+    put(page, device->fixed ? PLAIN : DIM, " cannot leave %s", size_format(device->fixed, fixed));
+    end_line(page);
+}
+
 static void put_compute(struct page *page, const struct top_device *device)
 {
     char most[32] = "no limit", busy[DURATION_TEXT_MAX];
@@ -163,6 +173,8 @@ static void put_device(struct page *page, const struct top_device *device)
     put(page, DIM, "  %s  %s", device->uuid, size_format(device->total, size));
     end_line(page);
     put_memory(page, device);
+    if (device->swapped != UNLIMITED)
+        put_residence(page, device);
     put_compute(page, device);
     for (size_t i = 0; i < device->process_count; i++) {
         const struct top_process *process = &device->processes[i];
@@ -185,6 +197,14 @@ static void put_tenant(struct page *page, const struct top_tenant *tenant)
             put(page, PLAIN, "  %s %s", setting_table[id].name, text);
     }
     end_line(page);
+    if (tenant->state != TOP_FIXED) {
+        char idle[DURATION_TEXT_MAX], moving[DURATION_TEXT_MAX];
+        put(page, tenant->state == TOP_RUNNING ? PLAIN : YELLOW, "  swap      %s",
+            top_state_names[tenant->state]);
+        put(page, PLAIN, "  idle %s  moved for %s", format_duration(tenant->idle_ns, idle),
+            format_duration(tenant->moving_ns, moving));
+        end_line(page);
+    }
     if (tenant->tokens >= 0) {
         put(page, PLAIN, "  launches  %.1f tokens left", tenant->tokens);
         put_denials(page, tenant->launch_denials);

@@ -110,6 +110,7 @@ def start_prometheus(machine, urls):
 def test_prometheus_scrapes_both_and_answers_every_query_of_the_dashboard(machine, exporter):
     need("prometheus")
     need("promtool")
+    assert machine.actor(["--tenant", "swapping", "--swap"], "device:0 hold").results() == [0]
     with Server("--metrics", "0") as server:
         served = server.logs(LISTENING)[1]
         run(KERF, "run", "--device", server.unix, ACTOR, "device:0", "room", env=server.env)

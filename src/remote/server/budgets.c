@@ -2,17 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/machine.h"
 #include "base/size.h"
 #include "remote/wire/host_budget.h"
-
-#define CGROUPS "/sys/fs/cgroup"
-#define DEFAULT_PARTS 4
 
 struct budget {
     struct list link;
@@ -23,43 +20,11 @@ struct budget {
     bool is_taken[HOST_BUDGET_SLOTS];
 };
 
-/* UNLIMITED for "max", or where there is no such file. */
-static uint64_t read_cgroup_limit(const char *group, const char *file)
-{
-    char path[2 * PATH_MAX], text[32] = "";
-    snprintf(path, sizeof path, CGROUPS "%s/%s", group, file);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return UNLIMITED;
-    (void)!read(fd, text, sizeof text - 1);
-    close(fd);
-    return amount_or_unlimited(strtoull(text, NULL, 10));
-}
-
-/* In a container, or under a unit's MemoryMax, the server dies long before the machine is full. */
-static uint64_t server_memory(void)
-{
-    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    bytes = min_u64(bytes, read_cgroup_limit("/memory", "memory.limit_in_bytes"));
-    FILE *groups = fopen("/proc/self/cgroup", "re");
-    if (!groups)
-        return bytes;
-    for (char line[PATH_MAX]; fgets(line, sizeof line, groups);) {
-        char *group = line + strlen("0::"), *end = strchr(line, '\n');
-        for (; end && strncmp(line, "0::", strlen("0::")) == 0; end = strrchr(group, '/')) {
-            *end = '\0';
-            bytes = min_u64(bytes, read_cgroup_limit(group, "memory.max"));
-        }
-    }
-    fclose(groups);
-    return bytes;
-}
-
 static uint64_t limit_of(const struct server_options *options, const struct settings *settings)
 {
-    uint64_t whole = server_memory();
+    uint64_t whole = machine_memory();
     if (!settings->host_memory)
-        return whole / DEFAULT_PARTS;
+        return whole / HOST_MEMORY_PARTS;
     return min_u64(settings_host_memory(settings, whole),
                    settings_host_memory(&options->settings, whole));
 }

@@ -72,8 +72,9 @@ static int shut_in(const struct confinement *confinement, const char *tenant, st
                    struct problem *problem)
 {
     static struct holds holds;
-    int status = worker_folders_enter(tenant, grants, problem);
-    if (status || (status = hold_ledgers(&holds, grants, problem)))
+    int status = hold_ledgers(&holds, grants, problem);
+    if (status || (status = worker_folders_enter(tenant, settings_swaps(&holds.tenancy.own), grants,
+                                                 problem)))
         return status;
     grant_own_process(grants);
     if (confinement->has_landlock)

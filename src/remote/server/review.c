@@ -44,13 +44,15 @@ static bool is_revoked(struct round *round, struct worker *worker)
 static bool differs(const struct review *review, const struct settings *settings)
 {
     return review->is_in_doubt || settings->host_memory != review->host_memory ||
+           settings->idle != review->idle ||
            memcmp(&settings->limits, &review->limits, sizeof review->limits) != 0;
 }
 
 void review_begin(struct workers *workers, struct worker *worker, const struct settings *settings)
 {
     struct review *review = &worker->review;
-    *review = (struct review){.limits = settings->limits, .host_memory = settings->host_memory};
+    *review = (struct review){
+        .limits = settings->limits, .host_memory = settings->host_memory, .idle = settings->idle};
     list_for_each (other, &workers->list, struct worker, link) {
         if (strcmp(other->key.tenant, worker->key.tenant) != 0)
             continue;
@@ -97,6 +99,7 @@ static void note_imposed(struct workers *workers, const struct settings *setting
         review->is_in_doubt = !review->has_started;
         review->limits = settings->limits;
         review->host_memory = settings->host_memory;
+        review->idle = settings->idle;
     }
 }
 
@@ -118,7 +121,8 @@ static void review_limits(struct round *round, struct workers *workers, struct w
     const struct settings *ceilings = &round->options->settings;
     bool has_changed = differs(review, &settings);
     bool is_lifted = has_changed && !memcmp(limits, &ceilings->limits, sizeof *limits) &&
-                     settings.host_memory == ceilings->host_memory;
+                     settings.host_memory == ceilings->host_memory &&
+                     settings.idle == ceilings->idle;
     if (has_lasted(round, &review->unlimited_since_ns, is_lifted) != is_lifted || !has_changed)
         return;
     /* Either could still write older limits over these. */

@@ -16,7 +16,7 @@ struct workers;
 struct review {
     /* The last that its tenant's file gave. */
     struct limits limits;
-    uint64_t host_memory;
+    uint64_t host_memory, idle;
     /* Since when its key, or all of its file, has been missing; else 0. */
     uint64_t keyless_since_ns, unlimited_since_ns;
     /* The child that is putting new limits into its tenant's ledger, until it is reaped; else 0. */

@@ -50,6 +50,7 @@ int tenants_load_settings(const struct server_options *options, const char *tena
     snprintf(path, sizeof path, "%s/%s" LIMITS_FILE_ENDING, options->keys, tenant);
     int status = settings_read_file(settings, path, problem);
     limits_tighten(&settings->limits, &options->settings.limits);
+    settings_tighten_swap(settings, &options->settings);
     snprintf(settings->tenant, sizeof settings->tenant, "%s", tenant);
     return status == -ENOENT ? 0 : status;
 }

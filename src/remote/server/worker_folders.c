@@ -21,12 +21,18 @@ static bool variable_is(const char *name, const char *value)
 }
 
 /* Returns the folder above. */
+static const char *name_folder(const char *variable, const char *kind, uid_t user,
+                               char folder[PLACE_MAX])
+{
+    const char *root = getenv(variable);
+    root = root && *root ? root : "/var/tmp";
+    snprintf(folder, PLACE_MAX, "%s/kerf-%s-%u", root, kind, user);
+    return root;
+}
+
 static const char *name_caches(uid_t user, char folder[PLACE_MAX])
 {
-    const char *root = getenv(CACHE_VARIABLE);
-    root = root && *root ? root : "/var/tmp";
-    snprintf(folder, PLACE_MAX, "%s/kerf-cache-%u", root, user);
-    return root;
+    return name_folder(CACHE_VARIABLE, "cache", user, folder);
 }
 
 static void provide(const char *root, const char *folder, struct worker_user user)
@@ -47,12 +53,15 @@ void worker_folders_provide(struct worker_user user)
     place_of_user(place_root(environ), user.uid, folder);
     provide(place_root(environ), folder, user);
     provide(name_caches(user.uid, folder), folder, user);
+    provide(name_folder(SWAP_VARIABLE, "swap", user.uid, folder), folder, user);
 }
 
 void worker_folders_withdraw(struct worker_user user)
 {
     char folder[PLACE_MAX];
     name_caches(user.uid, folder);
+    rmdir(folder);
+    name_folder(SWAP_VARIABLE, "swap", user.uid, folder);
     rmdir(folder);
     place_of_user(place_root(environ), user.uid, folder);
     rmdir(folder);
@@ -100,7 +109,16 @@ static int enter_cache(const char *tenant, struct grants *grants)
     return setenv("CUDA_CACHE_DISABLE", "1", 1) ? -errno : 0;
 }
 
-int worker_folders_enter(const char *tenant, struct grants *grants, struct problem *problem)
+/* The file in it has no name, so tenants can share the folder. */
+static int enter_swap(struct grants *grants, struct problem *problem)
+{
+    char parent[PLACE_MAX];
+    name_folder(SWAP_VARIABLE, "swap", geteuid(), parent);
+    return enter(parent, "files", SWAP_VARIABLE, grants, problem);
+}
+
+int worker_folders_enter(const char *tenant, bool swaps, struct grants *grants,
+                         struct problem *problem)
 {
     char home[PLACE_MAX];
     /* The folder above all tenants'. None of those starts with a dot. */
@@ -111,6 +129,8 @@ int worker_folders_enter(const char *tenant, struct grants *grants, struct probl
     status = enter(home, ".turns", TURNS_VARIABLE, grants, problem);
     if (!status && variable_is("KERF_DEVICE", "soft") && !variable_is(SOFT_VARIABLE, "private"))
         status = enter(home, ".soft", SOFT_VARIABLE, grants, problem);
+    if (!status && swaps)
+        status = enter_swap(grants, problem);
     unsetenv(IMAGES_VARIABLE);
     if (!status && (*tenant || variable_is("KERF_DEVICE", "native")) &&
         (status = enter_cache(tenant, grants)))

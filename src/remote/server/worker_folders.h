@@ -16,6 +16,7 @@ void worker_folders_withdraw(struct worker_user user);
  * In a worker's process, as its user: makes the folders, names them in the environment and grants
  * them. `tenant` is empty on a Unix socket. 0 or a negative errno.
  */
-int worker_folders_enter(const char *tenant, struct grants *grants, struct problem *problem);
+int worker_folders_enter(const char *tenant, bool swaps, struct grants *grants,
+                         struct problem *problem);
 
 #endif

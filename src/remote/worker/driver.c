@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "base/diag.h"
+#include "remote/worker/footprint.h"
 #include "remote/worker/places.h"
-#include "share/hook/layer.h"
 
 struct driver driver;
 
@@ -30,7 +30,7 @@ static CUresult load(void)
     }
     const struct hook_services *hook = dlsym(RTLD_DEFAULT, HOOK_SERVICES_SYMBOL);
 #define FIND(symbol)                                                                               \
-    if (!hook || !(driver.own.symbol = hook->driver_symbol(#symbol)))                              \
+    if (!hook || !(driver.own.symbol = hook->uncounted_call(#symbol)))                             \
         driver.own.symbol = driver.symbol;
     DRIVER_OWN_CALLS(FIND)
 #undef FIND
@@ -38,7 +38,9 @@ static CUresult load(void)
         hook ? hook->driver_symbol(EXTENSION_SYMBOL) : dlsym(library, EXTENSION_SYMBOL);
     driver.writes_like_host = extension && extension->version >= 3 && extension->writes_like_host;
     driver.ipc = extension && extension->version >= 4 ? extension->ipc : NULL;
-    driver.charge = hook ? hook->charge : NULL;
+    driver.hook = hook;
+    if (hook)
+        hook->bound_host_memory(footprint_has_room_for_swap);
     if (wanted.chip && extension && extension->version >= 7 && extension->choose_chip)
         extension->choose_chip(wanted);
     return CUDA_SUCCESS;

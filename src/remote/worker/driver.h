@@ -6,6 +6,7 @@
 
 #include "cuda/extension.h"
 #include "cuda/open.h"
+#include "share/hook/layer.h"
 
 #define DRIVER_OWN_CALLS(X)                                                                        \
     X(cuLaunchKernel) X(cuLibraryLoadData) X(cuMemcpy3DAsync_v2) X(cuMemsetD8Async)
@@ -21,8 +22,8 @@ struct driver {
     bool writes_like_host;
     /* NULL where the driver's IPC handles work by themselves. */
     const struct ipc_extension *ipc;
-    /* The hook's, or NULL without one. */
-    void (*charge)(int device, int64_t bytes);
+    /* NULL without a hook. */
+    const struct hook_services *hook;
 };
 
 /* Never changes after driver_start, so any thread may read it. */

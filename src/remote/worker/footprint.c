@@ -200,6 +200,13 @@ uint64_t footprint_limit(void)
     return footprint.budget ? footprint.budget->limit : UINT64_MAX;
 }
 
+bool footprint_has_room_for_swap(uint64_t size)
+{
+    footprint_measure();
+    return !footprint.budget ||
+           size_add(footprint.budget->total, size) <= footprint.budget->limit / 2;
+}
+
 void footprint_measure(void)
 {
     if (footprint.budget)

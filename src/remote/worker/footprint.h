@@ -25,6 +25,8 @@ void footprint_occupy(void *memory, uint64_t size);
 /* For pages that the client shares, which measuring leaves out, and which the worker may fill. */
 void footprint_count_shared(int64_t change);
 uint64_t footprint_limit(void);
+/* Any thread. Swapped device memory stops well short of where requests would be refused. */
+bool footprint_has_room_for_swap(uint64_t size);
 
 /* After much has been given back to the system. */
 void footprint_measure(void);

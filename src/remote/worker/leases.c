@@ -39,8 +39,8 @@ static struct {
 
 static void set_charge(struct lease *lease, uint64_t bytes)
 {
-    if (driver.charge && lease->has_lapsed)
-        driver.charge(lease->device, (int64_t)bytes - (int64_t)lease->charge);
+    if (driver.hook && lease->has_lapsed)
+        driver.hook->charge(lease->device, (int64_t)bytes - (int64_t)lease->charge);
     if (lease->whole)
         lease->whole->in_parts += bytes - lease->charge;
     lease->charge = bytes;

@@ -1,5 +1,6 @@
 #include "remote/worker/sharing.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -53,8 +54,14 @@ void sharing_finalize(struct object *object)
 static CUresult offer_handle(const struct object *object, struct goods *goods,
                              struct voucher *voucher)
 {
-    if (driver.ipc && (goods->descriptors[GOODS_FILE] = driver.ipc->copy_file()) < 0)
+    int file = driver.hook ? driver.hook->copy_ipc_file(&goods->handle) : -ENOENT;
+    if (file == -ENOENT && !driver.ipc)
+        return offers_make(object, goods, voucher);
+    if (file == -ENOENT)
+        file = driver.ipc->copy_file();
+    if (file < 0)
         return CUDA_ERROR_OPERATING_SYSTEM;
+    goods->descriptors[GOODS_FILE] = file;
     return offers_make(object, goods, voucher);
 }
 
@@ -63,8 +70,9 @@ static bool fetch_handle(struct job *job, const struct voucher *voucher, enum of
 {
     if (!offers_fetch(job, voucher, kind, goods))
         return false;
-    if (driver.ipc)
-        driver.ipc->point_at_file(&goods->handle, goods->descriptors[GOODS_FILE]);
+    int file = goods->descriptors[GOODS_FILE];
+    if (!(driver.hook && driver.hook->point_at_ipc_file(&goods->handle, file)) && driver.ipc)
+        driver.ipc->point_at_file(&goods->handle, file);
     return true;
 }
 

@@ -11,7 +11,6 @@
 
 /* A process that is silent for this long has been stopped or killed, and loses its turn. */
 #define CURRENT_NS (120 * NS_PER_MS)
-#define FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 void activity_init(struct activity *activity, enum activity_kind kind, const char *folder,
                    const uint8_t uuid[DEVICE_UUID_SIZE])
@@ -28,59 +27,26 @@ void activity_init(struct activity *activity, enum activity_kind kind, const cha
         end += sprintf(end, "%02x", uuid[i]);
 }
 
-static int open_or_create(const char *path, bool create, mode_t mode)
-{
-    /* Not O_CREAT at first: in a sticky folder it fails on another user's file. */
-    int file = open(path, FLAGS);
-    if (file >= 0 || errno != ENOENT || !create)
-        return file;
-    file = open(path, FLAGS | O_CREAT | O_EXCL, mode);
-    if (file >= 0)
-        fchmod(file, mode);
-    return file >= 0 || errno != EEXIST ? file : open(path, FLAGS);
-}
-
-/* A second name could be that of a file which we must not write. */
-static bool is_fit(const struct activity *activity, const struct statx *status)
-{
-    return S_ISREG(status->stx_mode) && status->stx_nlink == 1 &&
-           (activity->kind != ACTIVITY_PRIVATE ||
-            (status->stx_uid == geteuid() && !(status->stx_mode & 022)));
-}
-
 static int open_file(struct activity *activity, bool create)
 {
-    struct statx status;
     if (!file_may_reach(sizeof activity->copy))
         return -EFBIG;
-    int file =
-        open_or_create(activity->path, create, activity->kind == ACTIVITY_PRIVATE ? 0600 : 0666);
+    int file = file_open_shared(activity->path, create, activity->kind == ACTIVITY_PRIVATE,
+                                &activity->inode);
     if (file < 0)
-        return -errno;
-    if (file_status(file, "", &status) || !is_fit(activity, &status)) {
-        close(file);
-        return -EINVAL;
-    }
+        return file;
     /* At the same address as before, since another thread may be about to wait on it. */
     void *bell = mmap(activity->bell, sizeof *activity->bell, PROT_READ,
                       MAP_SHARED | (activity->bell ? MAP_FIXED : 0), file, 0);
     activity->bell = bell == MAP_FAILED ? NULL : bell;
-    activity->descriptor = file_move_up(file, false);
-    activity->inode = status.stx_ino;
+    activity->descriptor = file;
     return 0;
 }
 
-/* The program may have closed the descriptor, and anybody may have removed the file. */
 static bool still_open(struct activity *activity)
 {
-    struct statx status;
-    if (activity->descriptor < 0)
-        return false;
-    if (!file_status(activity->descriptor, "", &status) && status.stx_ino == activity->inode) {
-        if (status.stx_nlink)
-            return true;
-        close(activity->descriptor);
-    }
+    if (file_keep_if_named(activity->descriptor, activity->inode))
+        return true;
     activity->descriptor = activity->slot = -1;
     return false;
 }

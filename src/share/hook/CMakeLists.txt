@@ -5,7 +5,7 @@ kerf_library(hook_loans SOURCES loans.c LIBS ledger)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(footprint|loans)\\.c$")
 add_library(cuda_hook SHARED ${sources})
-kerf_uses(cuda_hook hook_footprint hook_loans compute)
+kerf_uses(cuda_hook hook_footprint hook_loans compute swap)
 kerf_names_symbols(cuda_hook)
 target_compile_options(cuda_hook PRIVATE -fno-plt -fno-tree-slp-vectorize
   -include ${PROJECT_SOURCE_DIR}/src/base/old_glibc.h)

@@ -12,9 +12,11 @@
 #include "share/hook/account.h"
 #include "share/hook/layer.h"
 #include "share/hook/loader.h"
+#include "share/hook/state.h"
 #include "share/hook/wrap.h"
+#include "share/swap/swap.h"
 
-#define ENTRIES_MAX 320
+#define ENTRIES_MAX 512
 #define NVML_NOT_LOADED 12 /* NVML_ERROR_LIBRARY_NOT_FOUND */
 #define NVML_LACKING 13    /* NVML_ERROR_FUNCTION_NOT_FOUND */
 
@@ -112,8 +114,18 @@ static const char *runtime_call_name(void)
     return hook_thread.runtime_call ? hook_thread.runtime_call->name : NULL;
 }
 
-const struct hook_services kerf_hook_services = {driver_symbol, runtime_call_name,
-                                                 account_charge_unseen};
+static void *uncounted_call(const char *symbol)
+{
+    const struct wrapped *entry = entry_named(symbol);
+    int saved = thread_enter();
+    bool has_started = driver_library.bound && !hook_start();
+    thread_leave(saved);
+    return has_started && entry ? entry->next : driver_symbol(symbol);
+}
+
+const struct hook_services kerf_hook_services = {
+    driver_symbol,          runtime_call_name,  account_charge_unseen, uncounted_call,
+    swap_bound_host_memory, swap_copy_ipc_file, swap_point_at_ipc_file};
 
 static void attach_layer(void)
 {
@@ -182,6 +194,7 @@ static void publish(struct library *library, const struct binding *binding)
     for (size_t index = 0; index < ENTRY_COUNT; index++) {
         if (ENTRY(index)->library == library) {
             ENTRY(index)->own = binding->own[index];
+            ENTRY(index)->bound = binding->next[index];
             ENTRY(index)->per_thread = strstr(ENTRY(index)->symbol, "_pt") != NULL;
         }
     }
@@ -193,7 +206,35 @@ static void publish(struct library *library, const struct binding *binding)
                 ENTRY(index)->direct = binding->own[index];
         }
     }
+    library->is_symbolic = binding->symbolic;
     library->bound = true;
+}
+
+/* The hook's own questions about pools and pointers must get the layer's answers. */
+static void route_own_call(const char *symbol, void *call)
+{
+    const struct wrapped *entry = entry_named(symbol);
+    void *next = entry ? entry->next : NULL;
+    if (next && memcmp(call, &next, sizeof next) != 0)
+        memcpy(call, &next, sizeof next);
+}
+
+void driver_route(void)
+{
+    for (size_t index = 0; index < ENTRY_COUNT; index++) {
+        struct wrapped *entry = ENTRY(index);
+        if (entry->library != &driver_library || !entry->bound)
+            continue;
+        struct swap_route route = swap_route(entry->symbol, entry->bound);
+        bool is_direct =
+            driver_library.is_symbolic && entry->bound == entry->own && route.keeps_errno;
+        entry->is_held = route.is_held;
+        entry->next = route.function;
+        entry->direct = is_direct ? route.function : NULL;
+    }
+#define X(symbol) route_own_call(#symbol, &driver.symbol);
+    DRIVER_CALLS(X)
+#undef X
 }
 
 static void unlock_in_child(void)

@@ -8,6 +8,7 @@
 #include "share/hook/pools.h"
 #include "share/hook/stacks.h"
 #include "share/hook/state.h"
+#include "share/swap/swap.h"
 
 /* Notes the device of a context that the program has created. False without host memory. */
 static bool file_under(CUcontext context, struct device *device)
@@ -33,11 +34,14 @@ static CUresult adopt(const struct wrapped *entry, CUresult result, CUcontext *c
     hook_thread.context = NULL;
     if (result)
         return result;
-    result = file_under(*context, device) ? overhead_add(entry, device, *context, false, before)
-                                          : CUDA_ERROR_OUT_OF_MEMORY;
+    result = file_under(*context, device) && swap_context_made(*context, device_ordinal(device))
+                 ? overhead_add(entry, device, *context, false, before)
+                 : CUDA_ERROR_OUT_OF_MEMORY;
     if (result) {
         unfile(*context);
+        swap_ending_begin();
         driver.cuCtxDestroy_v2(*context);
+        swap_ending_finish(*context, device_ordinal(device), true);
         *context = NULL;
     }
     return result;
@@ -96,16 +100,21 @@ static bool covers_record(const struct record *record, const void *data)
     return record->device == ending->device && takes(ending, record->context);
 }
 
-static void begin_ending(struct ending *ending, struct device *device, CUcontext handle)
+static void begin_ending(struct ending *ending, struct device *device, CUcontext handle,
+                         bool is_likely)
 {
     *ending = (struct ending){{covers_events}, device, handle};
-    governor_pause(hook.governor, &ending->base);
+    swap_ending_begin();
+    if (is_likely)
+        governor_pause(hook.governor, &ending->base);
 }
 
 static void finish_ending(const struct ending *ending, bool has_ended)
 {
     hook_thread.context = NULL;
     governor_resume(hook.governor, &ending->base, has_ended);
+    swap_ending_finish(ending->handle, ending->device ? device_ordinal(ending->device) : -1,
+                       has_ended);
     if (!has_ended || !ending->device)
         return;
     records_drop(covers_record, ending);
@@ -124,7 +133,7 @@ static CUresult end_created(CUresult (*next)(CUcontext), CUcontext context, bool
     struct ending ending;
     CUcontext current = NULL;
     pthread_mutex_lock(&device->lock);
-    begin_ending(&ending, device, context);
+    begin_ending(&ending, device, context, true);
     CUresult result = next(context);
     if (detaches)
         driver.cuCtxGetCurrent(&current);
@@ -153,7 +162,7 @@ WRAP(cuGreenCtxDestroy, (CUgreenCtx green), (green))
     if (!hook.governor || driver.cuCtxFromGreenCtx(&context, green) || !context)
         return next(green);
     struct ending ending;
-    begin_ending(&ending, NULL, context);
+    begin_ending(&ending, NULL, context, true);
     CUresult result = next(green);
     finish_ending(&ending, !result);
     return result;
@@ -196,10 +205,9 @@ static CUresult end_primary(CUresult (*next)(CUdevice), CUdevice ordinal, bool r
     if ((unsigned)ordinal >= DEVICES_MAX || !hook.devices[ordinal].budget)
         return next(ordinal);
     struct device *device = &hook.devices[ordinal];
-    struct ending ending = {.device = device};
+    struct ending ending;
     pthread_mutex_lock(&device->lock);
-    if (resets || device->primary_retains <= 1)
-        begin_ending(&ending, device, NULL);
+    begin_ending(&ending, device, NULL, resets || device->primary_retains <= 1);
     CUresult result = next(ordinal);
     if (!result && !resets && device->primary_retains)
         device->primary_retains--;

@@ -15,6 +15,7 @@
 #ifndef KERF_SHARE_HOOK_LAYER_H
 #define KERF_SHARE_HOOK_LAYER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -38,6 +39,13 @@ struct hook_services {
     const char *(*runtime_call)(void);
     /* Counts memory that the hook has not seen, even past the quota. Negative bytes end that. */
     void (*charge)(int device, int64_t bytes);
+    /* Not for a layer. As driver_symbol, but the call waits while the tenant's memory is away. */
+    void *(*uncounted_call)(const char *symbol);
+    /* Swapped memory goes to the host only where `admits` says so, which any thread may call. */
+    void (*bound_host_memory)(bool (*admits)(uint64_t bytes));
+    /* For the IPC handles of a tenant that swaps: see swap_copy_ipc_file. */
+    int (*copy_ipc_file)(const void *handle);
+    bool (*point_at_ipc_file)(void *handle, int file);
 };
 
 /* For the server's worker, which is no layer, but has work of its own for the device. */

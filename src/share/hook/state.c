@@ -9,6 +9,7 @@
 #include "share/hook/loans.h"
 #include "share/hook/nvml_calls.h"
 #include "share/hook/wrap.h"
+#include "share/swap/swap.h"
 
 struct hook_state hook;
 _Thread_local struct hook_thread hook_thread;
@@ -54,6 +55,7 @@ static void start_afresh_in_child(void)
         inherited = hook;
     hook = (struct hook_state){0};
     hook_thread.context = NULL;
+    swap_after_fork();
     tenant_after_fork(announced);
 }
 
@@ -94,6 +96,24 @@ static int utilisation(const uint8_t *uuid)
     return nvml_load() ? nvml_utilisation(uuid) : -1;
 }
 
+static struct tenant_device *budget_of(CUdevice ordinal)
+{
+    struct device *device;
+    return device_get(ordinal, &device) ? NULL : device->budget;
+}
+
+/* Under the start lock, and once. */
+static bool start_swap(const struct swap_host *host)
+{
+    const char *obstacle = hook.is_remote
+                               ? "on a server, swap and idle are limits of the tenant's key"
+                           : layer_address() ? "the checker needs its memory on the device"
+                                             : NULL;
+    if (!hook.has_swap_layer && (hook.has_swap_layer = swap_start(host, obstacle)))
+        driver_route();
+    return hook.has_swap_layer;
+}
+
 CUresult hook_start_slowly(void)
 {
     if (!hook_join())
@@ -117,14 +137,20 @@ CUresult hook_start_slowly(void)
         .is_remote = extension && extension->version >= 2 && extension->is_remote,
         .launches_block = blocking && strtol(blocking, NULL, 10),
     };
+    const struct swap_host host = {hook.tenant, driver_symbol, budget_of};
+    CUresult failure = CUDA_ERROR_OUT_OF_MEMORY;
+    swap_prepare(&host);
     pthread_mutex_lock(&hook.start_lock);
     if (!hook.governor) {
         hook.has_layer = layer_wraps("cuMemAlloc_v2");
         hook.is_remote = calls.is_remote;
-        hook.governor = governor_create(hook.tenant, &calls);
+        if (start_swap(&host))
+            hook.governor = governor_create(hook.tenant, &calls);
+        else
+            failure = CUDA_ERROR_INVALID_VALUE;
     }
     pthread_mutex_unlock(&hook.start_lock);
-    return hook.governor ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    return hook.governor ? CUDA_SUCCESS : failure;
 }
 
 WRAP(cuInit, (unsigned flags), (flags))

@@ -25,7 +25,7 @@ struct hook_state {
     struct tenant *tenant;
     struct governor *_Atomic governor; /* NULL until a driver is there */
     enum log_level log_level;
-    bool has_layer, is_remote; /* set before the governor */
+    bool has_layer, is_remote, has_swap_layer; /* set before the governor */
 
     atomic_bool has_captured; /* some stream has begun a capture at some time */
     struct device devices[DEVICES_MAX];

@@ -20,6 +20,7 @@
 #include "base/macros.h"
 #include "share/hook/driver.h"
 #include "share/hook/thread.h"
+#include "share/swap/door.h"
 
 /* One of NVIDIA's libraries, or ours in its place. */
 struct library {
@@ -28,6 +29,7 @@ struct library {
     int absent, lacking;  /* what a call returns with no library, and with no such function */
     void *_Atomic handle; /* never closed, so that the addresses stay good */
     atomic_bool bound;
+    bool is_symbolic; /* see loader_is_symbolic */
 };
 
 extern struct library driver_library, nvml_library;
@@ -37,11 +39,14 @@ struct wrapped {
     const char *symbol;
     struct library *library;
     void *wrapper;
-    void *own; /* the library's function, or NULL */
-    /* What the wrapper calls: the layer, a library that is preloaded after us, or `own`. */
+    void *own;   /* the library's function, or NULL */
+    void *bound; /* the layer's function, that of a library that is preloaded after us, or `own` */
+    /* What the wrapper calls: `bound`, or the swap layer's function in front of that. */
     void *_Atomic next;
-    /* `own` where that is next and cannot come back to us, so that it needs no guard; or NULL. */
+    /* `next` where that cannot come back to us, so that it needs no guard; or NULL. */
     void *_Atomic direct;
+    /* It waits for a swapping tenant's memory before the body, which may lock or take a turn. */
+    atomic_bool is_held;
     bool per_thread; /* a _ptsz or _ptds variant */
 };
 
@@ -50,6 +55,9 @@ struct wrapped {
  * address that the program took for one of them: a stand-in may have any name. Any thread.
  */
 bool library_bind(struct library *library, const void *hint);
+
+/* Puts the swap layer, which has started, under the driver's wrappers and the hook's own calls. */
+void driver_route(void);
 
 const struct wrapped *entry_named(const char *symbol);
 /* The hook's or the layer's wrapper for one of the driver's functions, or else that function. */
@@ -89,9 +97,14 @@ int entry_resolve(struct wrapped *entry);
             return error;                                                                          \
         if (UNLIKELY(hook_thread.inside))                                                          \
             return ((__typeof__(name) *)self->own)arguments;                                       \
+        bool is_held = atomic_load_explicit(&self->is_held, memory_order_relaxed);                 \
+        if (UNLIKELY(is_held) && (error = door_enter()))                                           \
+            return error;                                                                          \
         int saved = thread_enter();                                                                \
         type outcome = on_##body(self, self->next WRAP_LIST arguments);                            \
         thread_leave(saved);                                                                       \
+        if (UNLIKELY(is_held))                                                                     \
+            door_leave();                                                                          \
         return outcome;                                                                            \
     }                                                                                              \
     type name parameters                                                                           \

@@ -22,6 +22,14 @@ static inline uint64_t file_device(const struct statx *status)
 /* The same for any kind of file. */
 bool file_is_same(int file, uint64_t device, uint64_t inode);
 
+/*
+ * Opens a file in a folder that others may write, high up. A private one is this user's alone, and
+ * any other is everybody's. Returns the descriptor, or -errno.
+ */
+int file_open_shared(const char *path, bool create, bool is_private, uint64_t *inode);
+/* file_is, for a file that anybody may have removed; if so, this closes it. */
+bool file_keep_if_named(int file, uint64_t inode);
+
 /* Moves a descriptor away from the low numbers, which scripts and closed stdio streams claim. */
 int file_move_up(int file, bool inherit);
 /* A copy up there, or -1. */

@@ -7,6 +7,7 @@
 #include "base/diag.h"
 #include "share/ledger/files.h"
 #include "share/ledger/ledger.h"
+#include "share/ledger/roster.h"
 
 static void mention_other_limits(const struct ledger *ledger, const struct settings *stated)
 {
@@ -47,11 +48,25 @@ static void follow(struct tenancy *tenancy, struct ledger *ledger)
 static bool can_do_without(const struct tenancy *tenancy)
 {
     return tenancy->depth == 1 && tenancy->extended && !tenancy->own.tenant[0] &&
-           !limits_any(&tenancy->levels[0].limits) && !limits_any(&tenancy->ceiling);
+           !limits_any(&tenancy->levels[0].limits) && !limits_any(&tenancy->ceiling) &&
+           !settings_swaps(&tenancy->levels[0]);
+}
+
+/* Before the program starts, so that it can be suspended at once, and since a worker cannot. */
+static int provide_roster(const struct ledger *ledger, const struct settings *settings,
+                          bool *has_roster, struct problem *problem)
+{
+    struct roster roster;
+    int error = *has_roster ? -ENOENT : roster_open(&roster, ledger, settings, problem);
+    if (!error)
+        roster_close(&roster);
+    *has_roster |= !error;
+    return error == -ENOENT ? 0 : error;
 }
 
 int tenancy_open(struct tenancy *tenancy, struct problem *problem)
 {
+    bool has_roster = false;
     for (unsigned level = 0; level < tenancy->depth; level++) {
         struct ledger ledger;
         struct ledger_plan plan = ledger_plan_of(tenancy, level);
@@ -62,6 +77,10 @@ int tenancy_open(struct tenancy *tenancy, struct problem *problem)
         }
         if (error)
             return error;
+        if ((error = provide_roster(&ledger, plan.settings, &has_roster, problem))) {
+            ledger_close(&ledger);
+            return error;
+        }
         if (level + 1 == tenancy->depth && tenancy->extended) {
             if (tenancy->follows_changes)
                 follow(tenancy, &ledger);
@@ -84,6 +103,11 @@ int tenancy_impose(const struct tenancy *tenancy, struct problem *problem)
         return error;
     if (!ledger_replace(ledger.file, plan.settings))
         error = problem_set(problem, -EBADMSG, "the ledger in %s is damaged", ledger.folder);
+    struct roster roster;
+    if (!error && !roster_open(&roster, &ledger, NULL, &(struct problem){0})) {
+        roster_impose(&roster, plan.settings);
+        roster_close(&roster);
+    }
     ledger_leave(&ledger);
     ledger_close(&ledger);
     return error;

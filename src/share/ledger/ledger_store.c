@@ -151,9 +151,11 @@ static void remove_files(const struct ledger *ledger)
     int folder = open(ledger->folder, FOLDER_FLAGS);
     if (folder < 0)
         return;
-    if (!file_status(folder, LEDGER_FILE, &status) && status.stx_ino == ledger->inode &&
-        !keep_if_owing(ledger, folder))
-        unlinkat(folder, LEDGER_FILE, 0);
+    if (!file_status(folder, LEDGER_FILE, &status) && status.stx_ino == ledger->inode) {
+        unlinkat(folder, ROSTER_FILE, 0);
+        if (!keep_if_owing(ledger, folder))
+            unlinkat(folder, LEDGER_FILE, 0);
+    }
     close(folder);
     rmdir(ledger->folder);
 }

@@ -15,8 +15,12 @@
 #define ACTIVITY_VARIABLE "KERF_ACTIVITY_DIR"
 /* Set by a server for its workers, which then use no public activity file. */
 #define TURNS_VARIABLE "KERF_TURNS_DIR"
+/* Where swapped memory goes that does not fit into host memory. */
+#define SWAP_VARIABLE "KERF_SWAP_DIR"
 #define PLACE_MAX 1024
 #define LEDGER_FILE "ledger"
+/* Beside it, for a tenant whose memory may leave the device: see roster.h. */
+#define ROSTER_FILE "roster"
 /* A folder that is being filled. No tenant's folder starts like this. */
 #define DRAFT_PREFIX ".draft-"
 /* Added to a tenant's folder: an ended ledger that owes something until its time of change. */

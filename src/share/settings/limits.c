@@ -46,15 +46,28 @@ uint64_t limits_memory(const struct limits *limits, int index, uint64_t device_b
     return bytes;
 }
 
-uint64_t settings_host_memory(const struct settings *settings, uint64_t server_bytes)
+uint64_t settings_host_memory(const struct settings *settings, uint64_t host_bytes)
 {
     struct limits limits = {.value[SETTING_MEMORY] = settings->host_memory};
-    return limits_memory(&limits, ANY_DEVICE, server_bytes);
+    return limits_memory(&limits, ANY_DEVICE, host_bytes);
 }
 
-void settings_tighten_host_memory(struct settings *settings, const struct settings *ceiling)
+bool settings_swaps(const struct settings *settings)
+{
+    return settings->swap ? settings->swap == TOGGLE_ON : is_limit(settings->idle);
+}
+
+void settings_tighten_swap(struct settings *settings, const struct settings *ceiling)
+{
+    if (ceiling->swap || settings_swaps(ceiling))
+        settings->swap = settings_swaps(ceiling) ? TOGGLE_ON : TOGGLE_OFF;
+    settings->idle = lower(SETTING_IDLE, settings->idle, ceiling->idle);
+}
+
+void settings_tighten_host(struct settings *settings, const struct settings *ceiling)
 {
     settings->host_memory = lower(SETTING_MEMORY, settings->host_memory, ceiling->host_memory);
+    settings_tighten_swap(settings, ceiling);
 }
 
 uint64_t limits_compute(const struct limits *limits, int index)

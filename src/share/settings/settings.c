@@ -38,8 +38,13 @@ const struct setting setting_table[SETTING_COUNT] = {
                         "who shares one budget (default: the program and its children)",
                         "a name of 1 to 80 bytes without control characters, or an absolute path"},
     [SETTING_HOST_MEMORY] = {"host-memory", "KERF_HOST_MEMORY", "SIZE",
-                             "most of the server's own memory: 8G, or 25% (the default)",
+                             "most host memory for swapping, or on a server: 8G, 25% (the default)",
                              "a size such as 512M, 4Gi or 25%, or 0 for no limit"},
+    [SETTING_SWAP] = {"swap", "KERF_SWAP", NULL,
+                      "let the tenant's memory leave the device while others need it", "on or off"},
+    [SETTING_IDLE] = {"idle", "KERF_IDLE", "SECONDS",
+                      "leave the device after that long without work; implies --swap",
+                      "seconds from 0.01 to 1e9, or 0 for never"},
 };
 
 int setting_find(const char *name)
@@ -99,6 +104,13 @@ static bool assign_list(struct limits *limits, enum setting_id id, value_parser 
     return true;
 }
 
+/* Where the value for all devices is, of any setting but the log and the tenant. */
+#define GENERAL(settings, id)                                                                      \
+    (*((id) == SETTING_HOST_MEMORY ? &(settings)->host_memory                                      \
+       : (id) == SETTING_SWAP      ? &(settings)->swap                                             \
+       : (id) == SETTING_IDLE      ? &(settings)->idle                                             \
+                                   : &(settings)->limits.value[id]))
+
 static bool assign(struct settings *settings, enum setting_id id, int device, value_parser *parse,
                    const char *text)
 {
@@ -114,12 +126,10 @@ static bool assign(struct settings *settings, enum setting_id id, int device, va
         return false;
     if (id == SETTING_LOG)
         settings->log = (enum log_level)value;
-    else if (id == SETTING_HOST_MEMORY)
-        settings->host_memory = value;
     else if (id < SETTINGS_BY_DEVICE)
         settings->limits.by_device[id][device] = value;
     else
-        settings->limits.value[id] = value;
+        GENERAL(settings, id) = value;
     return true;
 }
 
@@ -161,8 +171,9 @@ void settings_overlay(struct settings *settings, const struct settings *upper)
     if (upper->limits.value[SETTING_RATE])
         settings->older_rate = upper->older_rate;
     settings->hami_limits |= upper->hami_limits;
-    if (upper->host_memory)
-        settings->host_memory = upper->host_memory;
+    for (int id = SETTING_HOST_MEMORY; id < SETTING_COUNT; id++)
+        if (GENERAL(upper, id))
+            GENERAL(settings, id) = GENERAL(upper, id);
     if (upper->log)
         settings->log = upper->log;
     if (upper->tenant[0])
@@ -174,9 +185,7 @@ bool settings_format(const struct settings *settings, enum setting_id id,
 {
     if (id == SETTING_TENANT)
         return snprintf(text, SETTING_TEXT_MAX, "%s", settings->tenant) > 0;
-    uint64_t general = id == SETTING_LOG           ? settings->log
-                       : id == SETTING_HOST_MEMORY ? settings->host_memory
-                                                   : settings->limits.value[id];
+    uint64_t general = id == SETTING_LOG ? settings->log : GENERAL(settings, id);
     text[0] = '\0';
     if (general)
         value_format(id, general, text);

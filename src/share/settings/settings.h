@@ -19,6 +19,8 @@
 /* A tenant's name is at most TENANT_WORD_MAX bytes, unless it is an absolute path. */
 #define TENANT_NAME_MAX 512
 #define TENANT_WORD_MAX 80
+/* A tenant with no host-memory may have one of this many parts. */
+#define HOST_MEMORY_PARTS 4
 /* Room for any setting as text. */
 #define SETTING_TEXT_MAX 1024
 
@@ -35,7 +37,9 @@ enum setting_id {
     SETTING_COUNT_OVERHEAD,
     SETTING_LOG,
     SETTING_TENANT,
-    SETTING_HOST_MEMORY, /* only a server keeps it; see settings_host_memory() */
+    SETTING_HOST_MEMORY, /* see settings_host_memory() */
+    SETTING_SWAP,        /* see settings_swaps() */
+    SETTING_IDLE,        /* seconds, in SETTING_ONE */
     SETTING_COUNT,
 };
 
@@ -71,7 +75,7 @@ struct limits {
 
 struct settings {
     struct limits limits;
-    uint64_t host_memory;
+    uint64_t host_memory, swap, idle;
     enum log_level log;
     char tenant[TENANT_NAME_MAX];
     /* Where the values came from, which decides some defaults. */
@@ -136,10 +140,14 @@ void limits_tighten(struct limits *limits, const struct limits *ceiling);
 uint64_t limits_memory(const struct limits *limits, int index, uint64_t device_bytes);
 uint64_t limits_compute(const struct limits *limits, int index);
 
-/* The limit on a server's own memory, of which it has `server_bytes`; or UNLIMITED. */
-uint64_t settings_host_memory(const struct settings *settings, uint64_t server_bytes);
-/* Lowers that limit to what `ceiling` allows. */
-void settings_tighten_host_memory(struct settings *settings, const struct settings *ceiling);
+/* The limit on the memory of the device's host, which has `host_bytes`; or UNLIMITED. */
+uint64_t settings_host_memory(const struct settings *settings, uint64_t host_bytes);
+/* Whether the tenant's memory may leave the device. An idle time implies that. */
+bool settings_swaps(const struct settings *settings);
+/* Holds these two and the idle time to `ceiling`, which may turn swapping on or off. */
+void settings_tighten_host(struct settings *settings, const struct settings *ceiling);
+/* The same without the limit on memory. */
+void settings_tighten_swap(struct settings *settings, const struct settings *ceiling);
 
 /* The bucket's size in SETTING_ONE, with its default; UNLIMITED where there is no rate. */
 uint64_t limits_burst(const struct limits *limits);

@@ -59,7 +59,7 @@ static void write_chain(const struct tenancy *tenancy, char chain[CHAIN_MAX])
     *end++ = CHAIN_VERSION;
     for (unsigned level = 0; level < tenancy->depth; level++) {
         *end++ = '|';
-        for (int id = 0; id <= SETTING_TENANT; id++) {
+        for (int id = 0; id < SETTING_COUNT; id++) {
             char text[SETTING_TEXT_MAX];
             if (id != SETTING_LOG && settings_format(&tenancy->levels[level], id, text))
                 end += sprintf(end, "%s=%zu:%s;", setting_table[id].name, strlen(text), text);
@@ -117,7 +117,7 @@ static int read_ceiling(struct tenancy *tenancy, const char *path, bool optional
         return error == -ENOENT && optional ? 0 : error;
     settle_defaults(&file);
     limits_tighten(&tenancy->ceiling, &file.limits);
-    settings_tighten_host_memory(&tenancy->own, &file);
+    settings_tighten_host(&tenancy->own, &file);
     if (!tenancy->own.log)
         tenancy->own.log = file.log;
     tenancy->own.hami_limits |= file.hami_limits;
@@ -156,6 +156,14 @@ static void drop_inherited(const struct tenancy *tenancy, const struct settings 
     }
 }
 
+static bool any_swaps(const struct tenancy *tenancy)
+{
+    for (unsigned level = 0; level < tenancy->depth; level++)
+        if (settings_swaps(&tenancy->levels[level]))
+            return true;
+    return false;
+}
+
 static int add_own_level(struct tenancy *tenancy, const struct settings *flags,
                          struct problem *problem)
 {
@@ -168,6 +176,7 @@ static int add_own_level(struct tenancy *tenancy, const struct settings *flags,
     bool wanted = tenancy->depth
                       ? memcmp(&level.limits, &none, sizeof none) != 0
                       : flags || limits_any(&level.limits) || limits_any(&tenancy->ceiling);
+    wanted |= settings_swaps(&level) && !any_swaps(tenancy);
     return wanted ? push(tenancy, &level, problem) : 0;
 }
 

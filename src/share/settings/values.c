@@ -9,6 +9,8 @@
 #define RATE_MAX (1000000000 * SETTING_ONE)
 #define WEIGHT_MIN (SETTING_ONE / 100)
 #define WEIGHT_MAX (10000 * SETTING_ONE)
+#define IDLE_MIN (SETTING_ONE / 100)
+#define IDLE_MAX (1000000000 * SETTING_ONE)
 #define DENY_CODE_MAX 999
 
 /* The words for the values 1, 2, ...; the list may go round again with synonyms. */
@@ -104,6 +106,11 @@ static bool parse_weight(const char *text, uint64_t *value)
     return parse_amount(text, NULL, WEIGHT_MAX, value) && *value >= WEIGHT_MIN;
 }
 
+static bool parse_idle(const char *text, uint64_t *value)
+{
+    return parse_amount(text, "s", IDLE_MAX, value) && *value >= IDLE_MIN;
+}
+
 static bool parse_whole(const char *text, uint64_t most, uint64_t *value)
 {
     return !text[strspn(text, "0123456789")] && !decimal_parse(text, NULL, 1, value) &&
@@ -155,6 +162,8 @@ static const struct {
     [SETTING_COUNT_OVERHEAD] = {parse_toggle, &toggle_words},
     [SETTING_LOG] = {parse_log, &log_words},
     [SETTING_HOST_MEMORY] = {parse_memory, NULL},
+    [SETTING_SWAP] = {parse_toggle, &toggle_words},
+    [SETTING_IDLE] = {parse_idle, NULL},
 };
 
 value_parser *value_parser_of(enum setting_id id)

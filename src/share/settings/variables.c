@@ -54,7 +54,7 @@ static int add(struct settings *settings, enum setting_id id, int device, value_
         return problem_set(problem, -EINVAL, "%.64s: only devices 0 to %d can have their own limit",
                            name, SETTINGS_DEVICES - 1);
     /* An empty limit is more likely a script's mistake than a wish for no limit. */
-    if (!*text && id >= SETTINGS_AMOUNTS && id != SETTING_HOST_MEMORY)
+    if (!*text && id >= SETTINGS_AMOUNTS && id != SETTING_HOST_MEMORY && id != SETTING_IDLE)
         return 0;
     return settings_assign(settings, id, device, parse, name, text, problem);
 }

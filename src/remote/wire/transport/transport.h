@@ -10,6 +10,7 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
+#include "base/descriptors.h"
 #include "remote/wire/protocol.h"
 
 #define TRANSPORT_READY (-1)
@@ -77,9 +78,6 @@ int transport_receive_all(struct transport *transport, void *buffer, size_t size
 struct transport *socket_transport(int fd);
 /* The `ready` of whatever reads a socket. */
 bool socket_ready(struct transport *transport, int events);
-/* One message on a Unix socket with a descriptor, or none for -1. A count or a negative errno. */
-ssize_t socket_send_fd(int socket, const void *bytes, size_t size, int fd);
-ssize_t socket_receive_fd(int socket, void *buffer, size_t size, int *fd);
 
 /*
  * Each upgrade replaces a socket transport, whose descriptor it takes over. On failure the old one

@@ -43,7 +43,8 @@ static CUresult classify(struct side *side)
         side->is_managed = allocation->managed;
         side->sync_memops = allocation->sync_memops;
         if (side->memory == SIDE_DEVICE &&
-            (allocation->kind == ALLOCATION_POOLED || ipc_is_from_pool(allocation)))
+            (allocation->kind == ALLOCATION_POOLED || allocation->kind == ALLOCATION_VIRTUAL ||
+             ipc_is_from_pool(allocation)))
             side->copiers = access->readers;
         return CUDA_SUCCESS;
     }

@@ -24,7 +24,7 @@ struct side {
     /* Of memory on a device: which one, and the context that owns it, or NULL. */
     CUdevice device;
     const struct context *owner;
-    /* A bit for each device that may copy it. Only a pool's memory is closed to some. */
+    /* A bit for each device that may copy it. Only pooled and virtual memory is closed to some. */
     uint32_t copiers;
     unsigned element_bytes; /* of an array */
     bool is_managed, sync_memops;
