@@ -1,4 +1,4 @@
 import pytest
 
 pytest.register_assert_rewrite("planted")
-pytest_plugins = ["machine", "conditions"]
+pytest_plugins = ["machine", "conditions", "swapping"]

@@ -82,7 +82,7 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignmen
 NOTHING(cuMemAddressFree, CUdeviceptr address, size_t bytes)
 NOTHING(cuMemSetAccess, CUdeviceptr address, size_t size, const CUmemAccessDesc *to, size_t count)
 
-/* Served, as its attributes may say, but there is never room. */
+/* Served, as its attributes may say, but there is no room unless the build asks for some. */
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
 {
     return CUDA_ERROR_OUT_OF_MEMORY;
@@ -91,5 +91,10 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                      const CUmemAllocationProp *prop, unsigned long long flags)
 {
+#ifdef NULL_HAS_VIRTUAL_MEMORY
+    *handle = (uintptr_t)null_handle();
+    return CUDA_SUCCESS;
+#else
     return CUDA_ERROR_OUT_OF_MEMORY;
+#endif
 }

@@ -5,7 +5,18 @@ import importlib
 from suite.rows import BY_PART, Row
 
 # The most telling first, for whoever has time for only some.
-ORDER = ("basics", "programs", "record", "torch", "tenants", "shares", "checker", "sm90", "suites")
+ORDER = (
+    "basics",
+    "programs",
+    "record",
+    "torch",
+    "tenants",
+    "shares",
+    "swap",
+    "checker",
+    "sm90",
+    "suites",
+)
 
 
 def load(name: str) -> list[Row]:

@@ -1,0 +1,1 @@
+kerf_fuzzer(fuzz_swap_files SOURCES files.c LIBS swap_judge ledger)
