@@ -116,7 +116,7 @@ def residency_header(entries: list[Entry], header: Header) -> Iterator[str]:
             rows["TAKING"].append(f"X({call}, {size}, {device}, {'touches' in meaning:d})")
         else:
             rows["TOUCHING" if "touches" in meaning else "TRANSFERRING"].append(f"X({call})")
-    yield "/* X(symbol, (parameters), (arguments)); TAKING adds bytes, device, whether it touches */"
+    yield "/* X(symbol, (parameters), (arguments)); TAKING adds bytes, device and touches */"
     yield from (output.macro(f"CUDA_{name}(X)", lines) for name, lines in rows.items())
 
 

@@ -115,7 +115,7 @@ static int set_running(const char *tenant, const struct settings *changes, struc
     if (!error)
         error = change(&ledger, changes, problem);
     if (!error && changes->idle)
-        result->idle = roster.file->idle = changes->idle;
+        roster.file->idle = result->idle = changes->idle;
     if (!error)
         ledger_limits(ledger.file, &result->limits, &revision);
     roster_close(&roster);

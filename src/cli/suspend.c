@@ -98,7 +98,8 @@ static int suspend(struct errand *errand)
                            "process %d of tenant %.200s does not swap; a server's client is "
                            "suspended on the server",
                            outsider, errand->name);
-    uint64_t deadline = file->order_until = clock_now_ns() + errand->timeout_ns;
+    uint64_t deadline = clock_now_ns() + errand->timeout_ns;
+    file->order_until = deadline;
     file->refusal = REFUSAL_NONE;
     uint32_t order = give_order(file, true);
     struct party party;

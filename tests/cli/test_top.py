@@ -35,6 +35,9 @@ def test_json_has_use_limits_denials_and_processes(machine, actor):
     assert device["index"] == 1
     assert device["memory"] == {
         "used": 50 * MIB,
+        "resident": None,
+        "swapped": None,
+        "fixed": None,
         "peak": 75 * MIB,
         "limit": 100 * MIB,
         "total": 80 << 30,

@@ -21,12 +21,15 @@ static uint64_t some_limit(uint64_t *seed, uint64_t unit)
     return random_below(seed, 2) ? UNLIMITED : (1 + random_below(seed, 99)) * unit;
 }
 
-static void fill_device(uint64_t *seed, struct top_device *device)
+static void fill_device(uint64_t *seed, struct top_device *device, bool swaps)
 {
     *device = (struct top_device){
         .index = (int)random_below(seed, 4) - 1,
         .total = random_next(seed) >> 1,
         .used = random_next(seed) >> 20,
+        .resident = swaps ? random_next(seed) >> 20 : UNLIMITED,
+        .swapped = swaps ? random_next(seed) >> 20 : UNLIMITED,
+        .fixed = swaps ? random_next(seed) >> 20 : UNLIMITED,
         .memory_limit = some_limit(seed, MIB),
         .compute_limit = some_limit(seed, SETTING_ONE),
         .busy_ns = random_below(seed, 1000000) * NS_PER_MS,
@@ -70,9 +73,12 @@ static char *random_json(uint64_t *seed)
                 settings_set_flag(&tenant->settings, SETTING_MEMORY, "8G,1=25%", &problem), 0);
         tenant->tokens = (double)random_below(seed, 9) - 1;
         tenant->rate = some_limit(seed, SETTING_ONE);
+        tenant->state = random_below(seed, TOP_STATES);
+        tenant->idle_ns = random_below(seed, 1000000) * NS_PER_MS;
+        tenant->moving_ns = random_below(seed, 1000000) * NS_PER_MS;
         tenant->device_count = random_below(seed, 3);
         for (size_t device = 0; device < tenant->device_count; device++)
-            fill_device(seed, &tenant->devices[device]);
+            fill_device(seed, &tenant->devices[device], tenant->state != TOP_FIXED);
     }
     char *text = as_json(&snapshot);
     top_free(&snapshot);

@@ -1,4 +1,4 @@
-"""Trains a small model beside enough other data to fill most of the device, and prints its losses."""
+"""Trains a small model on enough data to fill most of the device, and prints its losses."""
 
 import sys
 

@@ -28,22 +28,19 @@ class Job:
             text=True,
         )
 
-    def finish(self, *commands: str) -> list[float]:
-        """Its last commands. Returns the details of the very last."""
-        said = self.process.communicate("".join(f"{line}\n" for line in commands))[0]
-        return details(said.splitlines()[-1])
-
     def do(self, command: str) -> list[float]:
         assert self.process.stdin and self.process.stdout
         print(command, file=self.process.stdin, flush=True)
-        return details(self.process.stdout.readline())
+        error, *figures = self.process.stdout.readline().split()
+        if error != "0":
+            raise SystemExit(f"{command} has failed with error {error}")
+        return list(map(float, figures))
 
-
-def details(answer: str) -> list[float]:
-    error, *figures = answer.split()
-    if error != "0":
-        raise SystemExit(f"a job has failed with error {error}")
-    return list(map(float, figures))
+    def finish(self, *commands: str) -> list[float]:
+        """Its last commands. Returns the details of the very last."""
+        details = [self.do(command) for command in commands]
+        self.process.communicate()
+        return details[-1]
 
 
 @contextlib.contextmanager

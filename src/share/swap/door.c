@@ -160,7 +160,7 @@ void door_shut(void)
 {
     pthread_mutex_lock(&door.lock);
     bool needs_barrier = !door.is_shut && door.has_barrier;
-    door.is_shut = door.needs_care = true;
+    door.needs_care = door.is_shut = true;
     pthread_mutex_unlock(&door.lock);
     /* Each thread has now either shown its depth, or will see `needs_care`: see door_enter. */
     if (needs_barrier)

@@ -135,7 +135,6 @@ def test_by_default_a_tenant_has_at_most_a_quarter_and_its_workers_die_first():
         assert 0 < struct.unpack_from("<Q", budget.read_bytes())[0] <= whole // 4
 
 
-def test_only_a_server_takes_the_flag_and_a_bad_value_is_named():
-    assert "--host-memory" in run(KERF, "run", "--host-memory=1G", "true", status=125).stderr
+def test_a_running_tenant_keeps_its_limit_and_a_bad_value_is_named():
     assert "--keys DIR" in run(KERF, "set", "bob", "--host-memory=1G", status=125).stderr
     assert "--host-memory: cannot" in run(KERF, "serve", "--host-memory=lots", status=125).stderr

@@ -186,6 +186,7 @@ static void install(void)
             *(void **)((char *)&driver + *slot) = behaviours[i].function;
     }
     driver.ipc = NULL;
+    driver.hook = NULL;
     driver.writes_like_host = false;
     /* Opening would reserve the address space that a request names. */
     worker.opened = true;

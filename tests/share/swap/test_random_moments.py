@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import time
 
 from conditions import plain_only
@@ -11,13 +12,13 @@ STRICT = {"KERF_SOFT_STRICT": "1", "KERF_SOFT_DEVICES": "2", "KERF_SOFT_MEMORY":
 
 
 def interrupt(device, moments):
-    """One suspension, soon. False where the tenant has ended."""
+    """One suspension, soon. False where there was none."""
     time.sleep(moments.random() * 0.004)
     for command in "suspend", "resume":
         result = device.kerf(command, "a", status=None)
         if result.returncode:
-            # A context that a program has made fail on purpose cannot be copied from.
-            assert "no tenant" in result.stderr or "driver cannot copy" in result.stderr
+            # It is just starting or ending, or it has made its context fail on purpose.
+            assert re.search("no tenant|does not swap;|driver cannot copy", result.stderr)
             return False
     return True
 

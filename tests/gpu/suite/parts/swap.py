@@ -74,7 +74,7 @@ def another_process_opens_a_handle(rig: Rig) -> None:
     owner.do("bumped", "check")
 
 
-@row("threads", 60)
+@row("random-moments", 60)
 def suspensions_fall_into_captures_and_copies(rig: Rig) -> None:
     job = Job(rig, swapping(rig))
     job.do("plain 4")
