@@ -75,6 +75,7 @@ struct roster_file {
     _Atomic uint64_t turn_at, turn_ns; /* when the tenant's turn began, and its length */
     _Atomic uint64_t queued_at;        /* since when it has waited for the next, or 0 */
     _Atomic uint64_t stuck_until;      /* it has failed to leave, and offers nothing for a while */
+    _Atomic uint64_t returns_until;    /* it is on its way back, and gives nothing meanwhile */
     _Atomic uint64_t moving_ns;
 
     struct roster_member members[LEDGER_MEMBERS];

@@ -188,30 +188,44 @@ static struct look look_around(void)
     look.order = file->order;
     look.is_suspended = order_suspends(look.order);
     look.is_whole = report_memory();
+    if (!look.is_suspended && door_has_failed())
+        look.self->obeyed = look.order;
     bool had_calls = look.self->has_calls;
-    look.self->has_calls = door.waiting || (!look.is_suspended && look.self->obeyed != look.order &&
-                                            !door_has_failed());
+    look.self->has_calls = door.waiting || (!look.is_suspended && look.self->obeyed != look.order);
     if (look.self->has_calls && !had_calls)
         roster_ring(file);
     if (door_was_used(&keeper.visits))
         look.self->active_at = look.now;
     look.party = roster_survey(&swap.roster, look.phase, look.order);
     uint64_t idle_ns = size_multiply(amount_or_unlimited(file->idle), NS_PER_S / SETTING_ONE);
-    look.is_past_idle = look.now > size_add(look.party.active_at, idle_ns);
+    look.is_past_idle = !look.party.has_calls && look.now > size_add(look.party.active_at, idle_ns);
     consult_neighbours(&look);
     return look;
 }
 
 /* Returns how soon to look again. */
-static uint64_t bring_back(void)
+static uint64_t bring_back(const struct look *look)
 {
     uint64_t pause_ns = QUEUED_NS;
+    bool is_roomy = true;
     for_each_frontage (frontage) {
-        if (frontage->may_return)
-            pause_ns =
-                moves_return(&keeper.moves, frontage->device) ? 0 : min_u64(pause_ns, HASTE_NS);
+        is_roomy &= !frontage->lacks_room;
+        if (!frontage->may_return)
+            continue;
+        if (moves_return(&keeper.moves, frontage->device))
+            pause_ns = 0;
+        else if (frontage_was_refused(frontage))
+            pause_ns = min_u64(pause_ns, HASTE_NS);
     }
+    if (is_roomy && !pause_ns)
+        look->file->returns_until = size_add(clock_now_ns() + UNCLAIMED_NS, look->party.cost_ns);
     return pause_ns;
+}
+
+/* A return that there is room for is not undone, or a claim could keep a tenant from its turn. */
+static bool is_returning(const struct look *look)
+{
+    return look->standing.wants_back && look->now < look->file->returns_until;
 }
 
 static void give_up_leaving(struct look *look, enum refusal refusal)
@@ -232,20 +246,19 @@ static bool may_yield(const struct look *look)
 
 static uint64_t run(struct look *look)
 {
-    if (look->is_whole && !swap.has_errand) {
+    if (look->is_whole && !swap.has_errand && !look->is_suspended) {
         if (keeper.drain.began_at)
             look->self->active_at = look->now;
         drain_cancel(&keeper.drain);
         moves_conclude(&keeper.moves);
-        if (!look->is_suspended)
-            look->self->obeyed = look->order;
+        look->self->obeyed = look->order;
     }
     if (look->is_suspended)
         begin_draining(look, CAUSE_ORDER);
     else if (may_yield(look))
         begin_draining(look, look->standing.stance == STANCE_IDLE ? CAUSE_IDLE_YIELD : CAUSE_YIELD);
     else if (!look->is_whole)
-        return bring_back();
+        return bring_back(look);
     else if (look->is_past_idle && look->party.resident && !look->standing.is_stuck &&
              look->self->active_at != look->now)
         begin_draining(look, CAUSE_IDLE);
@@ -304,7 +317,7 @@ static bool leave(struct look *look)
 {
     bool wholly = look->is_suspended || (look->is_past_idle && !look->standing.is_stuck);
     bool has_moved = false;
-    if (!wholly && !look->must_give)
+    if (!wholly && (!look->must_give || is_returning(look)))
         return false;
     look->self->ready = 0;
     uint64_t before = 0, after = 0;
@@ -351,19 +364,20 @@ static uint64_t stay_drained(struct look *look)
     /* A process whose memory is lost must not keep the others waiting. */
     if (!look->is_whole && !door_has_failed()) {
         look->self->ready = 0;
-        return look->standing.wants_back ? bring_back() : CALM_NS;
+        return look->standing.wants_back ? bring_back(look) : CALM_NS;
     }
     if (atomic_exchange(&look->self->ready, look->phase.round) != look->phase.round) {
         roster_ring(look->file);
     } else if (look->party.is_ready) {
         look->file->turn_at = look->now;
-        look->file->queued_at = 0;
+        look->file->queued_at = look->file->returns_until = 0;
         enter_stage(look, STAGE_RUNNING);
     }
     return CALM_NS;
 }
 
-static void run_errand(const struct look *look)
+/* True once it is over. It may then have left memory away, so the look is stale. */
+static bool run_errand(const struct look *look)
 {
     bool is_overdue = has_lasted(&keeper.errand_since, true, look->now, ERRAND_PATIENCE_NS);
     bool is_done = drain_step(&keeper.drain, look->now);
@@ -375,6 +389,7 @@ static void run_errand(const struct look *look)
         keeper.errand_since = 0;
         swap.has_errand = false;
     }
+    return is_done || is_overdue;
 }
 
 static uint64_t step(void)
@@ -382,11 +397,8 @@ static uint64_t step(void)
     /* The driver refuses this before cuInit. */
     captures_relax();
     struct look look = look_around();
-    if (swap.has_errand) {
-        run_errand(&look);
-        if (!swap.has_errand)
-            return 0;
-    }
+    if (swap.has_errand && run_errand(&look))
+        return 0;
     uint64_t pause_ns = look.phase.stage == STAGE_RUNNING    ? run(&look)
                         : look.phase.stage == STAGE_DRAINING ? drain(&look)
                                                              : stay_drained(&look);

@@ -26,7 +26,7 @@ static enum refusal complain(struct moves *moves, const struct mover *mover, CUr
         diag("memory stays on device %d: host-memory is used up, and a file in %s cannot take the "
              "rest: %s; raise --host-memory, or name another folder in " SWAP_VARIABLE,
              mover->device->ordinal, stash_folder(), strerror(-mover->storage_error));
-    else if (!moves->has_complained)
+    else if (!moves->has_complained && result != CUDA_ERROR_DEINITIALIZED)
         diag("memory stays on device %d: the driver refuses to copy it, with error %d",
              mover->device->ordinal, result);
     moves->has_complained = true;
@@ -64,7 +64,7 @@ static void check_return(const struct swap_device *device, CUresult result)
         DIAG_ONCE("memory of device %d was damaged while it was in host memory or in %s; all CUDA "
                   "work of this process fails from now on",
                   device->ordinal, stash_folder());
-    else
+    else if (result != CUDA_ERROR_DEINITIALIZED)
         DIAG_ONCE("memory cannot return to device %d: the driver gives error %d; all CUDA work of "
                   "this process fails from now on",
                   device->ordinal, result);

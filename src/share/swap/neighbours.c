@@ -5,16 +5,33 @@
 #include "base/diag.h"
 #include "base/saturate.h"
 #include "share/swap/ask.h"
+#include "share/swap/chunk.h"
 #include "share/swap/contexts.h"
 
 /* How long a tenant that was given memory takes it that more is coming. */
 #define GIVING_NS NS_PER_S
 
+/* Nobody would give for more than there is. */
+static uint64_t room_wanted(const struct frontage *frontage)
+{
+    uint64_t swapped = frontage->device->swapped;
+    uint64_t reach = size_add(frontage->own.free, frontage->verdict.yieldable);
+    return swapped + min_u64(frontage->slack, size_subtract(reach, swapped));
+}
+
+bool frontage_was_refused(struct frontage *frontage)
+{
+    uint64_t free_bytes = frontage->own.free;
+    if (free_bytes != FREE_UNKNOWN && free_bytes >= frontage->device->swapped + frontage->slack)
+        frontage->slack += PIECE_BYTES;
+    return frontage->verdict.is_fed;
+}
+
 void frontage_announce(struct frontage *frontage)
 {
     struct claim *own = &frontage->own;
     own->movable = frontage->is_stuck || frontage->lacks_context ? 0 : frontage->device->resident;
-    own->wanted = own->stance == STANCE_QUEUED ? frontage->device->swapped : 0;
+    own->wanted = own->stance == STANCE_QUEUED ? room_wanted(frontage) : 0;
     if (clock_now_ns() - frontage->gave_at > GIVING_NS)
         own->gives_to = 0;
     if (frontage->claims)
@@ -82,6 +99,10 @@ bool frontage_consult(struct frontage *frontage, const struct standing *standing
     bool is_unclaimed = has_lasted(&frontage->roomy_since, is_roomy, now, UNCLAIMED_NS);
     frontage->may_return =
         is_lacking && (is_unclaimed || (verdict->is_first && (is_roomy || verdict->is_fed)));
-    return has_lasted(&frontage->hopeless_since,
-                      is_lacking && missing > size_add(own->free, verdict->yieldable), now, LAG_NS);
+    frontage->lacks_room = missing > own->free;
+    if (!is_lacking)
+        frontage->slack = 0;
+    bool is_hopeless = missing > size_add(own->free, verdict->yieldable) ||
+                       (frontage->slack && !verdict->yieldable);
+    return has_lasted(&frontage->hopeless_since, is_lacking && is_hopeless, now, LAG_NS);
 }

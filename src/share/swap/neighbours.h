@@ -12,6 +12,8 @@ struct frontage {
     struct verdict verdict;
     bool is_stuck, lacks_context;
     bool may_return; /* there is room for this process, and it may take it */
+    bool lacks_room; /* for all that the tenant has away */
+    uint64_t slack;  /* what a return asks for beyond its size: see frontage_was_refused */
     uint64_t gave_at, roomy_since, hopeless_since;
 };
 
@@ -26,6 +28,11 @@ struct standing {
 /* Reads the others' claims, renews ours, and sets the verdict. True where a return is hopeless. */
 bool frontage_consult(struct frontage *frontage, const struct standing *standing,
                       const struct party *party);
+/*
+ * After a return that has found no room. A driver cannot hand out all that it calls free, so where
+ * that seemed enough, more is asked for. True where room is on its way.
+ */
+bool frontage_was_refused(struct frontage *frontage);
 /* Renews only the sizes and the time. */
 void frontage_announce(struct frontage *frontage);
 
