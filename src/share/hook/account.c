@@ -7,6 +7,7 @@
 #include "share/hook/pools.h"
 #include "share/hook/rounding.h"
 #include "share/hook/state.h"
+#include "share/swap/swap.h"
 
 static enum call_kind kind_of(const struct record *record, enum call_kind otherwise)
 {
@@ -17,6 +18,7 @@ static enum call_kind kind_of(const struct record *record, enum call_kind otherw
 static bool reclaim(struct device *device)
 {
     bool gave_room = physical_review(true);
+    gave_room |= swap_reclaim();
     return pools_trim(device) || gave_room;
 }
 

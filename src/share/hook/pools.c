@@ -5,6 +5,7 @@
 #include "share/hook/account.h"
 #include "share/hook/graphs.h"
 #include "share/hook/state.h"
+#include "share/swap/swap.h"
 
 struct pool {
     struct pool *next;
@@ -155,13 +156,18 @@ static bool grow_for(struct pool *pool, uint64_t bytes)
     return true;
 }
 
-bool pool_claim(struct pool *pool, uint64_t bytes, struct pool_claim *claim)
+static bool try_claim(struct pool *pool, uint64_t bytes, struct pool_claim *claim)
 {
     lock();
     bool fits = grow_for(pool, bytes) || (trim(pool->device) && grow_for(pool, bytes));
     *claim = (struct pool_claim){pool, pool->overdrafts};
     unlock();
     return fits;
+}
+
+bool pool_claim(struct pool *pool, uint64_t bytes, struct pool_claim *claim)
+{
+    return try_claim(pool, bytes, claim) || (swap_reclaim() && try_claim(pool, bytes, claim));
 }
 
 bool pool_settle(const struct pool_claim *claim)

@@ -51,7 +51,7 @@ struct allocation {
     /* Once it is pending. */
     struct list link;
     struct mark *mark;
-    bool is_marked;
+    bool is_marked, is_charged;
     unsigned long long stream; /* the id of the one that freed it, or 0 */
 };
 

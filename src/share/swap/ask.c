@@ -16,12 +16,6 @@
 /* What a call is first taken to need beyond the size that it tells. */
 #define FIRST_STEP (64 * MIB)
 
-static uint64_t free_bytes(CUdevice device)
-{
-    size_t bytes, total;
-    return context_is_on(device) && !real.cuMemGetInfo_v2(&bytes, &total) ? bytes : FREE_UNKNOWN;
-}
-
 static bool is_in_turn(uint64_t now)
 {
     const struct roster_file *file = swap.roster.file;
@@ -48,7 +42,7 @@ static bool begin(struct ask *ask)
 /* The call has failed again. False where more room would not help. */
 static bool want_more(struct ask *ask)
 {
-    uint64_t now_free = free_bytes(ask->device);
+    uint64_t now_free = context_free_bytes(ask->device);
     /* Somebody else has been quicker. */
     if (now_free < ask->own.wanted)
         return true;
@@ -88,7 +82,7 @@ static void take_stand(struct ask *ask, uint64_t now)
     if (swap.is_on && (is_in_turn(now) || door.captures))
         ask->own.stance = STANCE_ASKS_IN_TURN;
     ask->own.since = swap.is_on && door.captures ? 0 : ask->began_at;
-    ask->own.free = free_bytes(ask->device);
+    ask->own.free = context_free_bytes(ask->device);
 }
 
 static bool wait_for_room(struct ask *ask, uint64_t failed_with)

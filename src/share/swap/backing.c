@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "share/swap/keeper.h"
+#include "share/swap/stash.h"
 
 void rights_change(struct rights *rights, const CUmemAccessDesc *changes, size_t count)
 {
@@ -79,6 +80,13 @@ void backing_pin(struct backing *backing)
 /* In this order, the neighbours never find memory that is neither free nor anybody's. */
 void backing_free(struct backing *backing)
 {
+    if (backing->stash) {
+        stash_free(backing->stash);
+        list_remove(&backing->link);
+        backing->device->swapped -= backing->size;
+        free(backing);
+        return;
+    }
     real.cuMemRelease(backing->handle);
     pthread_mutex_lock(&swap.lock);
     backing_pin(backing);

@@ -53,6 +53,7 @@ CUresult backing_create(struct swap_device *device, uint64_t size,
 /* For a handle that was imported, which stays. Without memory, it releases that and gives NULL. */
 struct backing *backing_adopt(struct swap_device *device, uint64_t size,
                               CUmemGenericAllocationHandle handle);
+/* Only the keeper meets one that is away: a free may be found to be over only after a move. */
 void backing_free(struct backing *backing);
 
 /* Under the lock. It never leaves from now on. */

@@ -45,10 +45,8 @@ CUresult chunk_create(struct swap_device *device, uint64_t size, struct rights r
                       piece_source *source, void *context, struct chunk **created)
 {
     /* Finding that out piece by piece would fill the device for a moment. */
-    size_t free_bytes, total;
     if (!source && (size > device->budget->total_bytes ||
-                    (size > PIECE_BYTES && context_is_on(device->ordinal) &&
-                     !real.cuMemGetInfo_v2(&free_bytes, &total) && size > free_bytes)))
+                    (size > PIECE_BYTES && size > context_free_bytes(device->ordinal))))
         return CUDA_ERROR_OUT_OF_MEMORY;
     size_t count = (size - 1) / piece_size(device) + 1;
     struct chunk *chunk = calloc(1, sizeof *chunk + count * sizeof *chunk->views);
@@ -72,7 +70,8 @@ CUresult chunk_create(struct swap_device *device, uint64_t size, struct rights r
 void chunk_destroy(struct chunk *chunk)
 {
     for (size_t i = 0; i < chunk->view_count; i++) {
-        real.cuMemUnmap(chunk->views[i].address, chunk->views[i].size);
+        if (!chunk->views[i].backing->stash)
+            real.cuMemUnmap(chunk->views[i].address, chunk->views[i].size);
         backing_free(chunk->views[i].backing);
     }
     real.cuMemAddressFree(chunk->address, chunk->size);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "share/swap/arena.h"
+#include "share/swap/judge.h"
 
 #define SPARE_MARKS_MAX 64
 
@@ -80,10 +81,16 @@ void swap_ending_finish(CUcontext handle, CUdevice device, bool has_ended)
     arenas_unlock();
 }
 
-bool context_is_on(CUdevice device)
+uint64_t context_free_bytes(CUdevice device)
 {
     CUdevice current;
-    return !real.cuCtxGetDevice(&current) && current == device;
+    size_t bytes, total;
+    if (real.cuCtxGetDevice(&current) || current != device)
+        return FREE_UNKNOWN;
+    CUstreamCaptureMode mode = captures_relax();
+    CUresult result = real.cuMemGetInfo_v2(&bytes, &total);
+    captures_restore(mode);
+    return result ? FREE_UNKNOWN : bytes;
 }
 
 CUresult context_of_stream(CUstream stream, CUcontext *context, CUdevice *device)

@@ -14,8 +14,8 @@ struct ending_context {
 bool ending_covers(const struct ending_context *ending, CUcontext context, CUdevice device);
 bool context_was_made(CUcontext context, CUdevice device);
 
-/* Whether the current context is on that device. */
-bool context_is_on(CUdevice device);
+/* What the driver calls free, or FREE_UNKNOWN unless the current context is on that device. */
+uint64_t context_free_bytes(CUdevice device);
 CUresult context_of_stream(CUstream stream, CUcontext *context, CUdevice *device);
 /* NULL where it is not active. No context may end meanwhile. */
 CUcontext context_primary(CUdevice device);

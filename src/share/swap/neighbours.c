@@ -40,11 +40,9 @@ void frontage_announce(struct frontage *frontage)
 
 static uint64_t measure_free(struct frontage *frontage)
 {
-    size_t bytes = FREE_UNKNOWN, total;
     pthread_mutex_lock(&swap.lock);
     bool has_context = context_enter(frontage->device->ordinal);
-    if (has_context && real.cuMemGetInfo_v2(&bytes, &total))
-        bytes = FREE_UNKNOWN;
+    uint64_t bytes = has_context ? context_free_bytes(frontage->device->ordinal) : FREE_UNKNOWN;
     if (has_context)
         context_leave();
     if (!swap.endings)

@@ -2,22 +2,34 @@
 
 #include <stdlib.h>
 
+#include "share/tenant/tenant_state.h"
+
 /* How many of the latest frees an allocation looks at before it makes its pool grow. */
 #define REUSES_TRIED 16
 
 void pending_add(struct allocation *allocation, struct mark *mark, bool is_marked,
                  unsigned long long stream)
 {
+    struct arena *arena = allocation_chunk(allocation)->arena;
     allocation->mark = mark;
     allocation->is_marked = is_marked;
     allocation->stream = stream;
-    list_append(&allocation_chunk(allocation)->arena->pending, &allocation->link);
+    allocation->is_charged = !is_marked && arena->kind == ARENA_PLAIN;
+    if (allocation->is_charged) {
+        tenant_charge(arena->device->budget, allocation->block->size);
+        swap.charged_frees++;
+    }
+    list_append(&arena->pending, &allocation->link);
     swap.is_untidy = true;
 }
 
 static struct heap_block *settle(struct allocation *allocation)
 {
     struct heap_block *block = allocation->block;
+    if (allocation->is_charged) {
+        tenant_release(allocation_chunk(allocation)->arena->device->budget, block->size);
+        swap.charged_frees--;
+    }
     list_remove(&allocation->link);
     mark_give(allocation->mark);
     free(allocation);
@@ -105,6 +117,9 @@ CUresult arena_provide(struct arena *arena, uint64_t size, struct heap_block **b
         return result;
     arena->users++;
     pending_collect(arena, false);
+    /* A small allocation must not keep a large chunk that nobody pays for. */
+    if (arena->kind == ARENA_PLAIN)
+        arena_trim(arena, 0);
     if (!(*block = arena_take(arena, size)))
         arenas_tidy(true);
     arena->users--;

@@ -6,7 +6,8 @@
 
 /*
  * For one that is withdrawn. Unless `is_marked`, the mark is set behind its context's work as soon
- * as no capture is open.
+ * as no capture is open. Plain memory is charged to the tenant meanwhile, since the hook takes it
+ * to be gone.
  */
 void pending_add(struct allocation *allocation, struct mark *mark, bool is_marked,
                  unsigned long long stream);

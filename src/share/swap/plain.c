@@ -126,6 +126,39 @@ CUresult plain_free_when_idle(struct allocation *allocation, CUcontext context, 
     return result;
 }
 
+/* Under the lock. Each arena once, by the order of their addresses, since the list may change. */
+static struct arena *next_with_pending(uintptr_t after)
+{
+    struct arena *next = NULL;
+    list_for_each (arena, &swap.arenas, struct arena, link) {
+        if (arena->kind == ARENA_PLAIN && !list_empty(&arena->pending) &&
+            (uintptr_t)arena > after && (!next || (uintptr_t)arena < (uintptr_t)next))
+            next = arena;
+    }
+    return next;
+}
+
+bool swap_reclaim(void)
+{
+    unsigned before = swap.charged_frees;
+    if (LIKELY(!before) || door.captures || !door_try_enter())
+        return false;
+    pthread_mutex_lock(&swap.lock);
+    arenas_tidy(false);
+    uintptr_t last = 0;
+    for (struct arena *arena; swap.charged_frees && (arena = next_with_pending(last));) {
+        struct mark *mark;
+        last = (uintptr_t)arena;
+        wait_for(arena->context, arena->device->ordinal, &mark);
+        if (mark)
+            mark_give(mark);
+        arenas_tidy(false);
+    }
+    arenas_unlock();
+    door_leave();
+    return swap.charged_frees < before;
+}
+
 /* CUDA does not wait for stream-ordered memory. It stays all the same, for what is queued now. */
 static CUresult free_pooled(struct allocation *allocation, CUcontext context, CUdevice ordinal)
 {

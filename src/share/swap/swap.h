@@ -37,6 +37,12 @@ struct swap_route {
 /* What the hook should call for `symbol`, where it would have called `next`. After swap_start. */
 struct swap_route swap_route(const char *symbol, void *next);
 
+/*
+ * Before the quota refuses a call. Makes the waits that frees have put off during a capture, and is
+ * true where that has lowered the tenant's charge.
+ */
+bool swap_reclaim(void);
+
 /* Lets a server's worker bound the host memory further. `admits` is called from another thread. */
 void swap_bound_host_memory(bool (*admits)(uint64_t bytes));
 
