@@ -55,7 +55,7 @@ static CUresult adopt(const struct wrapped *entry, CUresult result, CUcontext *c
         if (result)                                                                                \
             return result;                                                                         \
         overhead_prepare();                                                                        \
-        pthread_mutex_lock(&device->lock);                                                         \
+        door_lock(&device->lock);                                                         \
         uint64_t before = overhead_before(device);                                                 \
         result = adopt(entry, next arguments, context, device, before);                            \
         pthread_mutex_unlock(&device->lock);                                                       \
@@ -132,7 +132,7 @@ static CUresult end_created(CUresult (*next)(CUcontext), CUcontext context, bool
         return next(context);
     struct ending ending;
     CUcontext current = NULL;
-    pthread_mutex_lock(&device->lock);
+    door_lock(&device->lock);
     begin_ending(&ending, device, context, true);
     CUresult result = next(context);
     if (detaches)
@@ -185,7 +185,7 @@ WRAP(cuDevicePrimaryCtxRetain, (CUcontext * context, CUdevice ordinal), (context
     if (result)
         return result;
     overhead_prepare();
-    pthread_mutex_lock(&device->lock);
+    door_lock(&device->lock);
     bool is_there = device->knows_primary || primary_is_active(device);
     uint64_t before = is_there ? USE_UNKNOWN : overhead_before(device);
     result = next(context, ordinal);
@@ -206,7 +206,7 @@ static CUresult end_primary(CUresult (*next)(CUdevice), CUdevice ordinal, bool r
         return next(ordinal);
     struct device *device = &hook.devices[ordinal];
     struct ending ending;
-    pthread_mutex_lock(&device->lock);
+    door_lock(&device->lock);
     begin_ending(&ending, device, NULL, resets || device->primary_retains <= 1);
     CUresult result = next(ordinal);
     if (!result && !resets && device->primary_retains)

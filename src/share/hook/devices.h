@@ -17,7 +17,7 @@ struct device {
     int64_t waste_bytes;
     struct heap *model;
 
-    pthread_mutex_t lock; /* changes to all below */
+    pthread_mutex_t lock; /* changes to all below; take it with door_lock */
     CUcontext primary;
     unsigned primary_retains;
     struct overhead *contexts;

@@ -218,7 +218,7 @@ void overhead_catch_up(struct device *device, CUcontext context)
 {
     if (!context)
         return;
-    pthread_mutex_lock(&device->lock);
+    door_lock(&device->lock);
     catch_up(device, context);
     pthread_mutex_unlock(&device->lock);
 }
@@ -229,7 +229,7 @@ static struct overhead *lock_current(struct device **device)
     CUcontext handle = NULL;
     if (driver.cuCtxGetCurrent(&handle) || !handle || device_current(device))
         return NULL;
-    pthread_mutex_lock(&(*device)->lock);
+    door_lock(&(*device)->lock);
     struct overhead *context = catch_up(*device, handle);
     if (!context)
         pthread_mutex_unlock(&(*device)->lock);

@@ -106,6 +106,16 @@ CUresult door_yield(void)
     return door.needs_care ? come_in(door_guest->depth, true) : CUDA_SUCCESS;
 }
 
+void door_lock(pthread_mutex_t *lock)
+{
+    if (LIKELY(!pthread_mutex_trylock(lock)))
+        return;
+    unsigned depth = door_guest && door_guest->depth ? door_step_out() : 0;
+    pthread_mutex_lock(lock);
+    if (depth)
+        door_step_in(depth);
+}
+
 bool door_is_shut(void)
 {
     pthread_mutex_lock(&door.lock);

@@ -76,6 +76,11 @@ unsigned door_step_out(void);
 CUresult door_step_in(unsigned depth);
 /* The same at once, but it waits also while there are captures: new ones must not keep it open. */
 CUresult door_yield(void);
+/*
+ * Takes a lock whose holder may have stepped out. To wait for it inside would keep the door from
+ * emptying, and so the holder from coming back. Any thread, inside or not.
+ */
+void door_lock(pthread_mutex_t *lock);
 bool door_is_shut(void);
 
 /* A thread that waits for the device passes no door, but its tenant is not idle. */
