@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/saturate.h"
+#include "share/swap/arena.h"
 #include "share/swap/ask.h"
 
 static CUdevice device_named(CUdevice device)
@@ -19,8 +20,27 @@ static CUdevice device_in(const CUmemAllocationProp *properties)
                                                                     : ASK_NO_DEVICE;
 }
 
+static CUdevice device_of_stream(CUstream stream)
+{
+    CUdevice device;
+    return context_of_stream(stream, &(CUcontext){0}, &device) ? ASK_CURRENT_DEVICE : device;
+}
+
+/* The layer does not see the making of a pool where the tenant does not swap. */
+static CUdevice device_of_pool(CUmemoryPool pool)
+{
+    CUdevice device = ASK_CURRENT_DEVICE;
+    pthread_mutex_lock(&swap.lock);
+    list_for_each (arena, &swap.arenas, struct arena, link) {
+        if (arena->pool == pool && arena->kind == ARENA_POOL && !arena->has_ended)
+            device = arena->device->ordinal;
+    }
+    pthread_mutex_unlock(&swap.lock);
+    return device;
+}
+
 #define DEVICE_OF(place)                                                                           \
-    _Generic(place, CUdevice : device_named, const CUmemAllocationProp * : device_in)(place)
+    _Generic(place, CUdevice : device_named, const CUmemAllocationProp * : device_in, CUstream : device_of_stream, CUmemoryPool : device_of_pool)(place)
 #define CURRENT ASK_CURRENT_DEVICE
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these arguments are names and lists
