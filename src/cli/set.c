@@ -103,6 +103,19 @@ static void print_settings(const struct settings *settings)
     }
 }
 
+static int check_idle(const struct settings *changes, uint64_t ceiling, struct problem *problem)
+{
+    char wanted[SETTING_TEXT_MAX], allowed[SETTING_TEXT_MAX];
+    if (changes->idle <= amount_or_unlimited(ceiling))
+        return 0;
+    settings_format(changes, SETTING_IDLE, wanted);
+    settings_format(&(struct settings){.idle = ceiling}, SETTING_IDLE, allowed);
+    return problem_set(problem, -EPERM,
+                       "--idle %.200s is beyond %.200s, the ceiling in the settings file; nothing "
+                       "has changed",
+                       wanted, allowed);
+}
+
 static int set_running(const char *tenant, const struct settings *changes, struct settings *result,
                        struct problem *problem)
 {
@@ -112,6 +125,8 @@ static int set_running(const char *tenant, const struct settings *changes, struc
     int error = tenants_find(&ledger, tenant, problem);
     if (!error && changes->idle)
         error = tenants_open_roster(&roster, &ledger, problem);
+    if (!error && changes->idle)
+        error = check_idle(changes, roster.file->idle_ceiling, problem);
     if (!error)
         error = change(&ledger, changes, problem);
     if (!error && changes->idle)

@@ -119,6 +119,22 @@ void roster_impose(struct roster *roster, const struct settings *settings)
 {
     roster->file->idle = settings->idle;
     roster->file->host_memory = settings->host_memory;
+    roster_bound_idle(roster->file, roster->file->idle_ceiling);
+}
+
+static void lower(_Atomic uint64_t *value, uint64_t most)
+{
+    uint64_t old = *value;
+    while ((!old || old > most) && !atomic_compare_exchange_weak(value, &old, most)) {
+    }
+}
+
+void roster_bound_idle(struct roster_file *file, uint64_t ceiling)
+{
+    if (!ceiling)
+        return;
+    lower(&file->idle_ceiling, ceiling);
+    lower(&file->idle, ceiling);
 }
 
 void roster_ring(struct roster_file *file)

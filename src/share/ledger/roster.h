@@ -63,6 +63,7 @@ struct roster_member {
 struct roster_file {
     _Atomic uint64_t mark;
     _Atomic uint64_t idle, host_memory; /* as in struct settings */
+    _Atomic uint64_t idle_ceiling;      /* the lowest in its processes' settings files, or 0 */
     _Atomic struct phase phase;
     _Atomic uint32_t bell; /* a futex */
     _Atomic uint32_t members_used;
@@ -101,6 +102,9 @@ bool roster_has(const struct roster *roster, unsigned slot);
 
 /* Replaces the idle time and the limit on host memory. */
 void roster_impose(struct roster *roster, const struct settings *settings);
+
+/* Holds the idle time to a settings file's from now on, unless that is 0. */
+void roster_bound_idle(struct roster_file *file, uint64_t ceiling);
 
 /* Makes every process of the tenant look at the roster now. */
 void roster_ring(struct roster_file *file);

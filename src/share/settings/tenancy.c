@@ -117,6 +117,13 @@ static int read_ceiling(struct tenancy *tenancy, const char *path, bool optional
         return error == -ENOENT && optional ? 0 : error;
     settle_defaults(&file);
     limits_tighten(&tenancy->ceiling, &file.limits);
+    /* The machine's file is read first, and no other can undo what it says. */
+    if (tenancy->swap_ceiling)
+        file.swap = tenancy->swap_ceiling;
+    if (file.swap || settings_swaps(&file))
+        tenancy->swap_ceiling = settings_swaps(&file) ? TOGGLE_ON : TOGGLE_OFF;
+    if (file.idle)
+        tenancy->idle_ceiling = min_u64(amount_or_unlimited(tenancy->idle_ceiling), file.idle);
     settings_tighten_host(&tenancy->own, &file);
     if (!tenancy->own.log)
         tenancy->own.log = file.log;

@@ -26,6 +26,7 @@ struct tenancy {
     struct settings levels[TENANCY_DEPTH]; /* the outermost first; each has a name */
     struct settings own;                   /* this process's flags and variables */
     struct limits ceiling;                 /* from the settings files */
+    uint64_t swap_ceiling, idle_ceiling;   /* the same, or 0 */
     bool extended;                         /* the chain is longer than the inherited one */
     bool follows_changes; /* its limits are the tenant's, which tenancy_impose may also raise */
     struct hold hold;

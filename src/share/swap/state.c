@@ -47,14 +47,18 @@ void swap_prepare(const struct swap_host *host)
 /* The outermost tenant that swaps takes those inside it along. */
 static int open_roster(struct tenant *tenant, struct problem *problem)
 {
+    const struct tenancy *tenancy = &tenant->tenancy;
     int error = -ENOENT;
-    if (tenant->tenancy.own.swap == TOGGLE_OFF)
+    if (tenancy->swap_ceiling == TOGGLE_OFF)
         return error;
-    for (unsigned level = 0; error == -ENOENT && level < tenant->tenancy.depth; level++) {
+    for (unsigned level = 0; error == -ENOENT && level < tenancy->depth; level++) {
+        const struct settings *settings = &tenancy->levels[level];
         swap.level = level;
-        error = roster_open(&swap.roster, &tenant->levels[level].ledger,
-                            &tenant->tenancy.levels[level], problem);
+        if (tenancy->own.swap != TOGGLE_OFF || settings_swaps(settings))
+            error = roster_open(&swap.roster, &tenant->levels[level].ledger, settings, problem);
     }
+    if (!error)
+        roster_bound_idle(swap.roster.file, tenancy->idle_ceiling);
     return error;
 }
 
