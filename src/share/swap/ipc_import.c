@@ -107,6 +107,7 @@ static CUresult adopt(const struct ipc_handle *handle, struct swap_device *devic
     memcpy(arena->origin, &handle->request, sizeof arena->origin);
     arena->openings = 1;
     *address = arena->address = start;
+    plain_open_imports(owner, device);
     return CUDA_SUCCESS;
 }
 

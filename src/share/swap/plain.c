@@ -200,6 +200,17 @@ static CUresult free_any(CUdeviceptr address)
     return result;
 }
 
+/* A peer that has no way to the exporter's device stays without. */
+void plain_open_imports(CUcontext owner, const struct swap_device *device)
+{
+    const struct arena *plain = find_arena(owner, device);
+    list_for_each (arena, &swap.arenas, struct arena, link) {
+        if (plain && arena->kind == ARENA_IMPORT && arena->context == owner &&
+            arena->device == device && !arena->has_ended)
+            arena_set_rights(arena, plain->rights);
+    }
+}
+
 /* The driver's own call opens only its own allocations to a peer. */
 static CUresult open_to_current(CUcontext peer, bool is_open)
 {
@@ -222,6 +233,8 @@ static CUresult open_to_current(CUcontext peer, bool is_open)
         (arena->peers[user] += is_open ? 1 : -1) == is_open)
         rights_change(&rights, &change, 1);
     result = arena ? arena_set_rights(arena, rights) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (!result)
+        plain_open_imports(arena->context, device);
     pthread_mutex_unlock(&swap.lock);
     return result;
 }
