@@ -205,9 +205,10 @@ void plain_open_imports(CUcontext owner, const struct swap_device *device)
 {
     const struct arena *plain = find_arena(owner, device);
     list_for_each (arena, &swap.arenas, struct arena, link) {
+        struct rights before = arena->rights;
         if (plain && arena->kind == ARENA_IMPORT && arena->context == owner &&
-            arena->device == device && !arena->has_ended)
-            arena_set_rights(arena, plain->rights);
+            arena->device == device && !arena->has_ended && arena_set_rights(arena, plain->rights))
+            arena->rights = before;
     }
 }
 

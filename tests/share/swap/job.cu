@@ -468,6 +468,48 @@ static int time_calls()
     return 0;
 }
 
+/* Allocates and frees while a capture is open, and tells how many times that went well. */
+static int recycle()
+{
+    size_t most = operand(), mibs = operand(), count = 0;
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaGraph_t captured;
+    TRY(cudaStreamBeginCapture(side_stream(), mode));
+    for (void *memory; count < most && !cudaMalloc(&memory, mibs * MIB); count++)
+        TRY(cudaFree(memory));
+    details << ' ' << count;
+    cudaGetLastError();
+    TRY(cudaStreamEndCapture(side, &captured));
+    return cudaGraphDestroy(captured);
+}
+
+static int make_contexts_at_once()
+{
+    auto make = [] {
+        CUcontext context;
+        CHECK_DRIVER(cuCtxCreate, &context, nullptr, 0, 0);
+    };
+    std::thread other(make);
+    std::thread(make).join();
+    other.join();
+    return 0;
+}
+
+/* On device 1, while device 0 is current. */
+static int add_ordered_elsewhere(bool names_pool)
+{
+    void *memory;
+    size_t mibs = operand();
+    cudaStream_t stream;
+    cudaMemPool_t pool;
+    TRY(cudaSetDevice(1));
+    TRY(cudaStreamCreate(&stream));
+    TRY(cudaDeviceGetDefaultMemPool(&pool, 1));
+    TRY(cudaSetDevice(0));
+    return names_pool ? cudaMallocFromPoolAsync(&memory, mibs * MIB, pool, 0)
+                      : cudaMallocAsync(&memory, mibs * MIB, stream);
+}
+
 static int fork_and_wait()
 {
     int status;
@@ -493,6 +535,10 @@ static const std::map<std::string, std::function<int()>> commands = {
          void *memory;
          return cudaMalloc(&memory, operand() * MIB);
      }},
+    {"far-stream", [] { return add_ordered_elsewhere(false); }},
+    {"far-pool", [] { return add_ordered_elsewhere(true); }},
+    {"recycle", recycle},
+    {"contexts", make_contexts_at_once},
     {"links", add_links},
     {"array", add_array},
     {"free", [] { return drop_last(cudaFree); }},

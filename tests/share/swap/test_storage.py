@@ -93,7 +93,7 @@ def test_damaged_bytes_are_found_and_every_later_call_fails(device, harm):
     with swap_files(device, job)[0].open("r+b") as file:
         file.seek(5 * MIB + 11)
         harm(file)
-    device.kerf("resume", "a", "--timeout", "1", status=None)
+    device.kerf("resume", "a")
     assert [job.attempt("check"), job.attempt("plain 2")] == [DAMAGED, DAMAGED]
     assert "was damaged" in job.log()
     sibling.do("check")

@@ -64,6 +64,25 @@ def test_an_idle_tenant_leaves_by_itself_and_its_next_call_brings_it_back(device
     assert device.mibs("a", "swapped") == 0
 
 
+def test_a_tenant_that_is_resumed_past_its_idle_time_comes_back(device):
+    jobs = [device.job("a", "plain 40", flags=["--idle", "0.01"]) for _ in range(2)]
+    device.kerf("suspend", "a")
+    device.kerf("resume", "a")
+    for job in jobs:
+        job.do("check")
+
+
+def test_the_first_process_of_a_suspended_tenant_waits(device):
+    device.job("a")
+    device.kerf("suspend", "a", "--timeout", "0.1")
+    late = device.job("a")
+    late.send("plain 2")
+    assert not late.has_answer(0.5)
+    assert device.reaches("a", "suspended") and device.mibs("a", "used") == 0
+    device.kerf("resume", "a")
+    assert late.answer() == [0]
+
+
 def test_a_tenant_whose_kernel_runs_is_not_idle(device):
     job = device.job("a", "spin", "plain 10", flags=["--idle", "0.1"])
     for _ in range(3):
@@ -154,6 +173,12 @@ def test_ipc_handles_work_and_their_memory_stays(device, flags, mibs):
     assert guest.attempt(opening) == INVALID_HANDLE
 
 
+def test_a_peer_reaches_the_memory_that_a_context_has_opened(device):
+    owner = device.job("a", "plain 4", env=TWO_DEVICES)
+    opening = "open " + " ".join(map(str, owner.do("export")))
+    device.job("b", opening, "peer 1", "step", "check", env=TWO_DEVICES)
+
+
 def test_a_reset_frees_what_was_away_and_the_process_swaps_on(device):
     job = device.job("a", "plain 30", flags=["--idle", "0.1"])
     assert device.reaches("a", "swapped")
@@ -176,11 +201,36 @@ def test_the_quota_holds_while_memory_is_away(device):
     assert [second.attempt("plain 42"), second.attempt("plain 40")] == [2, 0]
 
 
+@pytest.mark.parametrize("kind", ["plain", "ordered"])
+def test_what_is_freed_during_a_capture_counts_until_it_is_gone(device, kind):
+    job = device.job("a", flags=["--memory", "100M"])
+    assert job.do("recycle 6 30") == [3]
+    job.do(f"{kind} 90")
+
+
+def test_such_memory_may_be_away_by_the_time_that_it_goes(device):
+    job = device.job("a", "plain 10", "recycle 2 40")
+    device.kerf("suspend", "a")
+    assert device.mibs("a", "swapped") == 10
+    device.kerf("resume", "a")
+    job.do("check")
+
+
+def test_an_inner_run_cannot_turn_it_off(device):
+    outer = [KERF, "run", "--tenant", "a", "--swap", "--"]
+    device.start("--swap=off", through=outer).do("plain 4")
+    assert "4.0 MiB swapped" in device.kerf("suspend", "a").stdout
+
+
 def test_a_settings_file_turns_it_on_or_forbids_it(device):
     ceiling = device.folder / "limits.conf"
     ceiling.write_text("tenant = share\nidle = 0.1\n")
     device.start("--swap=off", env={"KERF_CEILING": ceiling}).do("plain 4")
     assert device.reaches("share", "swapped")
+    for longer in "0", "5":
+        refusal = device.kerf("set", "share", "--idle", longer, status=125).stderr
+        assert f"--idle {longer} is beyond 0.1" in refusal
+    device.kerf("set", "share", "--idle", "0.05")
     ceiling.write_text("swap = off\n")
     device.job("a", "plain 4", env={"KERF_CEILING": ceiling})
     assert device.tenant("a")["swap"] is None

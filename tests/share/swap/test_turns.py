@@ -4,6 +4,8 @@ import fcntl
 import struct
 import time
 
+import pytest
+
 from serving import eventually
 from swapping import DEVICE_MIBS, MIB, OUT_OF_MEMORY, let_idle, turns_of
 
@@ -68,6 +70,26 @@ def test_a_new_context_on_a_full_device_makes_room(device):
     first.do("check")
 
 
+def test_threads_that_wait_for_room_for_contexts_let_their_tenant_leave(device):
+    strict = {"KERF_SOFT_STRICT": "1"}
+    job = device.job("a", "plain 10", env=strict)
+    busy = device.job("busy", "plain 2", env=strict)
+    busy.do(f"hold {busy.do('room')[0] - 4}", "spin")
+    job.send("contexts")
+    assert not job.has_answer(1)
+    device.kerf("suspend", "a", "--timeout", "10")
+    busy.do("unspin")
+    device.kerf("resume", "a")
+    assert job.answer() == [0]
+
+
+@pytest.mark.parametrize("kind", ["far-stream", "far-pool"])
+def test_room_is_made_on_the_device_of_the_stream_or_the_pool(device, kind):
+    two = {"KERF_SOFT_DEVICES": 2}
+    device.job("idle", f"{kind} {MOST}", env=two)
+    device.job("new", f"{kind} {MOST}", env=two)
+
+
 def test_three_busy_jobs_take_turns_and_all_end_right(device):
     jobs = [device.job(name) for name in "abc"]
     for job in jobs:
@@ -119,14 +141,16 @@ class Liar:
 
 
 def test_false_claims_neither_starve_a_tenant_nor_make_it_thrash(device):
-    job = device.job("a", "plain 100")
+    job = device.job("a", "zeros 100")
     job.send(ENDLESS)
     liar, began = Liar(device), time.monotonic()
     with liar.file:
         while time.monotonic() - began < 8:
             liar.claim(ASKS_IN_TURN if time.monotonic() % 2 < 1 else QUEUED, 0, 250 * MIB)
             time.sleep(0.02)
-        assert 2 <= len(turns_of(job.stop(), gap=0.9)) <= 5
+    ended = time.monotonic()
+    meanwhile = [moment for moment in job.stop() if moment < ended]
+    assert 2 <= len(turns_of(meanwhile, gap=0.9)) <= 5
 
 
 def test_a_file_of_garbage_or_none_at_all_does_no_harm(device):
