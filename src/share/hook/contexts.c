@@ -55,7 +55,7 @@ static CUresult adopt(const struct wrapped *entry, CUresult result, CUcontext *c
         if (result)                                                                                \
             return result;                                                                         \
         overhead_prepare();                                                                        \
-        door_lock(&device->lock);                                                         \
+        door_lock(&device->lock);                                                                  \
         uint64_t before = overhead_before(device);                                                 \
         result = adopt(entry, next arguments, context, device, before);                            \
         pthread_mutex_unlock(&device->lock);                                                       \

@@ -31,6 +31,7 @@ static bool begin(struct ask *ask)
     if (!budget || ask->size > budget->total_bytes || !(ask->claims = claims_create(budget)))
         return false;
     ask->began_at = clock_now_ns();
+    ask->ends_at = ask->began_at + WAIT_MAX_NS;
     ask->was_in_turn = swap.is_on && is_in_turn(ask->began_at);
     ask->step = ask->size ? 0 : FIRST_STEP;
     ask->own = (struct claim){.stance = swap.is_on ? STANCE_ASKS : STANCE_BORROWS,
@@ -73,7 +74,11 @@ static bool pause_a_while(struct ask *ask, uint64_t now, bool is_fed)
     /* A tenant that has left has its own place in the queue. */
     if (!door.captures && door_is_shut())
         withdraw(ask);
-    return !door_step_in(depth);
+    /* A suspension may last all night, and must not make the call fail. */
+    uint64_t knocked_at = clock_now_ns();
+    CUresult result = door_step_in(depth);
+    ask->ends_at += clock_now_ns() - knocked_at;
+    return !result;
 }
 
 /* A tenant cannot leave while it captures, so it must not wait for one that could. */
@@ -91,7 +96,7 @@ static bool wait_for_room(struct ask *ask, uint64_t failed_with)
     uint64_t roomy_since = 0, hopeless_since = 0;
     for (;;) {
         uint64_t now = clock_now_ns();
-        if (claims_read(claims, false) || now - ask->began_at > WAIT_MAX_NS)
+        if (claims_read(claims, false) || now > ask->ends_at)
             return false;
         take_stand(ask, now);
         claims_write(claims, &ask->own);

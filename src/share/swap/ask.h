@@ -27,7 +27,7 @@ struct ask {
 
     struct claims *claims;
     struct claim own;
-    uint64_t began_at, step;
+    uint64_t began_at, ends_at, step;
     unsigned tries;
     bool was_in_turn, has_waited;
 };

@@ -132,7 +132,7 @@ struct swap_state {
     struct list arenas, dead_chunks;
     struct spans chunks, large;
     struct map allocations;
-    atomic_bool is_untidy; /* some arena may have memory to let go of */
+    atomic_bool is_untidy;          /* some arena may have memory to let go of */
     _Atomic unsigned charged_frees; /* see pending_add */
 
     /* virtual.c */

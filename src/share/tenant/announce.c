@@ -70,7 +70,8 @@ bool tenant_may_be_limited(void)
     bool may = !tenancy || tenancy_resolve(tenancy, NULL, trusted_environment(), &problem) ||
                limits_any(&tenancy->ceiling);
     for (unsigned level = 0; !may && level < tenancy->depth; level++)
-        may = limits_any(&tenancy->levels[level].limits) || settings_swaps(&tenancy->levels[level]) ||
+        may = limits_any(&tenancy->levels[level].limits) ||
+              settings_swaps(&tenancy->levels[level]) ||
               !tenancy_made_up(tenancy->levels[level].tenant);
     free(tenancy);
     errno = saved;

@@ -208,7 +208,7 @@ def test_what_is_freed_during_a_capture_counts_until_it_is_gone(device, kind):
     job.do(f"{kind} 90")
 
 
-def test_such_memory_may_be_away_by_the_time_that_it_goes(device):
+def test_a_suspension_lets_go_of_what_was_freed_during_a_capture(device):
     job = device.job("a", "plain 10", "recycle 2 40")
     device.kerf("suspend", "a")
     assert device.mibs("a", "swapped") == 10

@@ -72,9 +72,9 @@ def test_a_new_context_on_a_full_device_makes_room(device):
 
 def test_threads_that_wait_for_room_for_contexts_let_their_tenant_leave(device):
     strict = {"KERF_SOFT_STRICT": "1"}
-    job = device.job("a", "plain 10", env=strict)
-    busy = device.job("busy", "plain 2", env=strict)
-    busy.do(f"hold {busy.do('room')[0] - 4}", "spin")
+    job = device.job("a", "room", env=strict)
+    busy = device.job("busy", "spin", env=strict)
+    busy.do(f"hold {busy.do('room')[0] - 4}")
     job.send("contexts")
     assert not job.has_answer(1)
     device.kerf("suspend", "a", "--timeout", "10")
