@@ -5,7 +5,7 @@
 #include "base/saturate.h"
 #include "share/swap/pending.h"
 
-/* Up to this size an allocation is found in its chunk's bitmap, and beyond it in a tree. */
+/* Up to this size an allocation is found in its chunk's table, and beyond it in a tree. */
 #define SMALL_BYTES MIB
 
 struct arena *arena_create(enum arena_kind kind, struct swap_device *device, CUcontext context)
@@ -28,6 +28,7 @@ static void drop_chunk(struct arena *arena, struct chunk *chunk)
 {
     heap_remove(&arena->heap, chunk->first);
     spans_remove(&swap.chunks, chunk->address);
+    swap.last_found = NULL;
     if (chunk->secret[0])
         map_remove(&swap.exports, chunk->secret[0]);
     arena->reserved -= chunk->size;
@@ -196,20 +197,26 @@ static uint64_t place_of(const struct chunk *chunk, CUdeviceptr address)
     return (address - chunk->address) / ALLOCATION_ALIGNMENT;
 }
 
-static void flip_start(struct chunk *chunk, CUdeviceptr address)
+/* With NULL, it takes out the one that is there. */
+static void set_small(struct chunk *chunk, CUdeviceptr address, struct allocation *allocation)
 {
     uint64_t place = place_of(chunk, address);
+    chunk->smalls[place] = allocation;
     chunk->starts[place / 64] ^= UINT64_C(1) << place % 64;
 }
 
 static bool index_range(struct chunk *chunk, struct allocation *allocation)
 {
     CUdeviceptr address = allocation->block->address;
+    uint64_t places = chunk->size / ALLOCATION_ALIGNMENT;
     if (allocation->size > SMALL_BYTES)
         return !spans_insert(&swap.large, address, allocation->size, allocation);
-    if (!chunk->starts && !(chunk->starts = calloc(chunk->size / ALLOCATION_ALIGNMENT / 64 + 1, 8)))
-        return false;
-    flip_start(chunk, address);
+    if (UNLIKELY(!chunk->smalls)) {
+        if (!(chunk->smalls = calloc(places + places / 64 + 1, sizeof(uint64_t))))
+            return false;
+        chunk->starts = (uint64_t *)(chunk->smalls + places);
+    }
+    set_small(chunk, address, allocation);
     return true;
 }
 
@@ -220,9 +227,7 @@ struct allocation *allocation_enter(struct heap_block *block, uint64_t size)
     struct allocation *allocation = malloc(sizeof *allocation);
     if (allocation)
         *allocation = (struct allocation){.block = block, .size = size, .id = ++swap.last_id};
-    if (!allocation || map_put(&swap.allocations, block->address, allocation) ||
-        !index_range(chunk, allocation)) {
-        map_remove(&swap.allocations, block->address);
+    if (!allocation || !index_range(chunk, allocation)) {
         arena_give(block);
         free(allocation);
         return NULL;
@@ -236,11 +241,10 @@ void allocation_withdraw(struct allocation *allocation)
 {
     struct chunk *chunk = allocation_chunk(allocation);
     CUdeviceptr address = allocation->block->address;
-    map_remove(&swap.allocations, address);
     if (allocation->size > SMALL_BYTES)
         spans_remove(&swap.large, address);
     else
-        flip_start(chunk, address);
+        set_small(chunk, address, NULL);
     chunk->arena->used -= allocation->size;
 }
 
@@ -252,15 +256,28 @@ static struct allocation *small_below(const struct chunk *chunk, CUdeviceptr add
     uint64_t bits = chunk->starts[word] & (UINT64_MAX >> (63 - place % 64));
     while (!bits && word > lowest)
         bits = chunk->starts[--word];
-    if (!bits)
-        return NULL;
-    return allocation_at(chunk->address +
-                         (word * 64 + 63 - __builtin_clzll(bits)) * ALLOCATION_ALIGNMENT);
+    return bits ? chunk->smalls[word * 64 + 63 - __builtin_clzll(bits)] : NULL;
+}
+
+static struct chunk *chunk_holding(CUdeviceptr address)
+{
+    struct chunk *chunk = swap.last_found;
+    if (LIKELY(chunk && address - chunk->address < chunk->size))
+        return chunk;
+    if ((chunk = spans_find(&swap.chunks, address, 1)))
+        swap.last_found = chunk;
+    return chunk;
+}
+
+struct allocation *allocation_at(CUdeviceptr address)
+{
+    struct allocation *allocation = allocation_holding(address, &(struct chunk *){0});
+    return allocation && allocation->block->address == address ? allocation : NULL;
 }
 
 struct allocation *allocation_holding(CUdeviceptr address, struct chunk **chunk)
 {
-    if (!(*chunk = spans_find(&swap.chunks, address, 1)))
+    if (!(*chunk = chunk_holding(address)))
         return NULL;
     struct allocation *small = (*chunk)->starts ? small_below(*chunk, address) : NULL;
     if (small && address - small->block->address < small->size)

@@ -87,11 +87,8 @@ struct allocation *allocation_enter(struct heap_block *block, uint64_t size);
 /* The reverse. The caller then has the block, and frees the allocation. */
 void allocation_withdraw(struct allocation *allocation);
 
-static inline struct allocation *allocation_at(CUdeviceptr address)
-{
-    return address ? map_get(&swap.allocations, address) : NULL;
-}
-
+/* The one that starts there, or NULL. */
+struct allocation *allocation_at(CUdeviceptr address);
 /* `*chunk` is NULL for an address that is not the layer's. Otherwise NULL means a gap. */
 struct allocation *allocation_holding(CUdeviceptr address, struct chunk **chunk);
 

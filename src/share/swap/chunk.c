@@ -75,7 +75,7 @@ void chunk_destroy(struct chunk *chunk)
         backing_free(chunk->views[i].backing);
     }
     real.cuMemAddressFree(chunk->address, chunk->size);
-    free(chunk->starts);
+    free(chunk->smalls);
     free(chunk);
 }
 

@@ -19,7 +19,9 @@ struct chunk {
     struct arena *arena;
     struct heap_block *first;
     uint64_t id;
-    uint64_t *starts; /* a bit for each place where a small allocation starts, or NULL */
+    /* For each place, the small allocation that starts there, and a bit if one does; or NULL. */
+    struct allocation **smalls;
+    uint64_t *starts;
     /* What another process must know in order to open it; all zero until it is exported. */
     uint64_t secret[2];
 

@@ -7,6 +7,8 @@
 #include "share/swap/stash.h"
 
 #define RING_BYTES (MOVER_BUFFERS * STASH_PAGE)
+/* Nothing else runs, and a stream of our own would take memory from a device that is full. */
+#define STREAM CU_STREAM_LEGACY
 
 CUresult mover_open(struct mover *mover, struct swap_device *device, void (*pulse)(bool))
 {
@@ -16,7 +18,7 @@ CUresult mover_open(struct mover *mover, struct swap_device *device, void (*puls
     pthread_mutex_unlock(&swap.lock);
     if (!has_context)
         return CUDA_ERROR_INVALID_CONTEXT;
-    CUresult result = real.cuStreamCreate(&mover->stream, CU_STREAM_NON_BLOCKING);
+    CUresult result = CUDA_SUCCESS;
     for (size_t i = 0; !result && i < MOVER_BUFFERS; i++)
         result = real.cuEventCreate(&mover->events[i], CU_EVENT_DISABLE_TIMING);
     void *buffers =
@@ -43,8 +45,6 @@ void mover_close(struct mover *mover)
         munmap(mover->buffers, RING_BYTES);
     for (size_t i = 0; i < MOVER_BUFFERS && mover->events[i]; i++)
         real.cuEventDestroy_v2(mover->events[i]);
-    if (mover->stream)
-        real.cuStreamDestroy_v2(mover->stream);
     context_leave();
 }
 
@@ -71,10 +71,9 @@ static CUresult window_open(struct window *window, struct backing *backing)
 }
 
 /* It waits for the copies, and returns the first failure. */
-static CUresult window_close(const struct window *window, const struct mover *mover,
-                             CUresult result)
+static CUresult window_close(const struct window *window, CUresult result)
 {
-    CUresult waited = real.cuStreamSynchronize(mover->stream);
+    CUresult waited = real.cuStreamSynchronize(STREAM);
     if (window->is_own) {
         real.cuMemUnmap(window->view.address, window->view.size);
         real.cuMemAddressFree(window->view.address, window->view.size);
@@ -97,10 +96,10 @@ static struct leg leg_at(const struct mover *mover, const struct view *view, uin
                         mover->buffers + slot * STASH_PAGE, mover->events[slot]};
 }
 
-static CUresult start_out(const struct mover *mover, struct leg leg)
+static CUresult start_out(struct leg leg)
 {
-    CUresult result = real.cuMemcpyDtoHAsync_v2(leg.buffer, leg.address, leg.size, mover->stream);
-    return result ? result : real.cuEventRecord(leg.event, mover->stream);
+    CUresult result = real.cuMemcpyDtoHAsync_v2(leg.buffer, leg.address, leg.size, STREAM);
+    return result ? result : real.cuEventRecord(leg.event, STREAM);
 }
 
 static CUresult copy_out(struct mover *mover, const struct view *view, struct stash *stash)
@@ -109,7 +108,7 @@ static CUresult copy_out(struct mover *mover, const struct view *view, struct st
     uint64_t started = 0;
     for (uint64_t offset = 0; !result && offset < view->size; offset += STASH_PAGE) {
         for (; !result && started < min_u64(view->size, offset + RING_BYTES); started += STASH_PAGE)
-            result = start_out(mover, leg_at(mover, view, started));
+            result = start_out(leg_at(mover, view, started));
         struct leg leg = leg_at(mover, view, offset);
         if (!result && !(result = real.cuEventSynchronize(leg.event)) &&
             (mover->storage_error = stash_put(stash, offset, leg.buffer, leg.size)))
@@ -129,7 +128,7 @@ CUresult mover_take_out(struct mover *mover, struct backing *backing)
     if (!stash)
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = window_open(&window, backing);
-    if (result || (result = window_close(&window, mover, copy_out(mover, &window.view, stash)))) {
+    if (result || (result = window_close(&window, copy_out(mover, &window.view, stash)))) {
         stash_free(stash);
         return result;
     }
@@ -146,16 +145,16 @@ static CUresult copy_back(const struct mover *mover, const struct view *view,
         struct leg leg = leg_at(mover, view, offset);
         mover->pulse(!offset);
         if (stash_is_zero(stash, offset)) {
-            result = real.cuMemsetD8Async(leg.address, 0, leg.size, mover->stream);
+            result = real.cuMemsetD8Async(leg.address, 0, leg.size, STREAM);
             continue;
         }
         if ((result = real.cuEventSynchronize(leg.event)))
             break;
         if (!stash_get(stash, offset, leg.buffer, leg.size))
             return CUDA_ERROR_ECC_UNCORRECTABLE;
-        result = real.cuMemcpyHtoDAsync_v2(leg.address, leg.buffer, leg.size, mover->stream);
+        result = real.cuMemcpyHtoDAsync_v2(leg.address, leg.buffer, leg.size, STREAM);
         if (!result)
-            result = real.cuEventRecord(leg.event, mover->stream);
+            result = real.cuEventRecord(leg.event, STREAM);
     }
     return result;
 }
@@ -167,7 +166,7 @@ CUresult mover_bring_back(struct mover *mover, struct backing *backing)
     if (result)
         return result;
     if ((result = window_open(&window, backing)) ||
-        (result = window_close(&window, mover, copy_back(mover, &window.view, backing->stash)))) {
+        (result = window_close(&window, copy_back(mover, &window.view, backing->stash)))) {
         backing_detach(backing);
         return result;
     }

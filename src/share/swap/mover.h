@@ -14,7 +14,6 @@ struct mover {
     struct swap_device *device;
     /* Called for each page, so that a long move does not look like a stop. */
     void (*pulse)(bool is_urgent);
-    CUstream stream;
     CUevent events[MOVER_BUFFERS];
     char *buffers;
     bool is_pinned;

@@ -13,6 +13,8 @@
 #include "share/tenant/tenant_state.h"
 
 #define IN_HOST_MEMORY UINT64_MAX
+/* One long wait for the disk would look like a process that has been stopped. */
+#define UNSEALED_MAX (32 * MIB)
 
 struct page {
     uint64_t hash;  /* 0 for a page of zeros */
@@ -22,7 +24,7 @@ struct page {
 struct stash {
     uint64_t size, host_bytes;
     char *mapping; /* with room to align, so that it can have huge pages; or NULL */
-    uint64_t file_start, file_end;
+    uint64_t file_start, file_end, unsealed;
     struct page pages[];
 };
 
@@ -154,7 +156,7 @@ static int put_in_file(struct stash *stash, struct page *page, const char *bytes
             return count ? -errno : -ENOSPC;
         done += (size_t)count;
     }
-    return 0;
+    return (stash->unsealed += size) < UNSEALED_MAX ? 0 : stash_seal(stash);
 }
 
 int stash_put(struct stash *stash, uint64_t offset, const void *bytes, size_t size)
@@ -169,13 +171,13 @@ int stash_put(struct stash *stash, uint64_t offset, const void *bytes, size_t si
 
 int stash_seal(struct stash *stash)
 {
-    if (!stash->file_end)
-        return 0;
-    if (fdatasync(store.file))
+    off_t size = (off_t)stash->unsealed;
+    stash->unsealed = 0;
+    if (size && fdatasync(store.file))
         return -errno;
     /* In the page cache it would be host memory after all. */
-    posix_fadvise(store.file, (off_t)stash->file_start,
-                  (off_t)(stash->file_end - stash->file_start), POSIX_FADV_DONTNEED);
+    if (size)
+        posix_fadvise(store.file, (off_t)stash->file_end - size, size, POSIX_FADV_DONTNEED);
     return 0;
 }
 

@@ -78,7 +78,6 @@
     X(cuPointerSetAttribute)                                                                       \
     X(cuStreamBeginCaptureToGraph)                                                                 \
     X(cuStreamBeginCapture_v2)                                                                     \
-    X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy_v2)                                                                          \
     X(cuStreamEndCapture)                                                                          \
     X(cuStreamGetCtx)                                                                              \
@@ -131,7 +130,7 @@ struct swap_state {
     /* arena.h */
     struct list arenas, dead_chunks;
     struct spans chunks, large;
-    struct map allocations;
+    struct chunk *last_found;       /* or NULL */
     atomic_bool is_untidy;          /* some arena may have memory to let go of */
     _Atomic unsigned charged_frees; /* see pending_add */
 
