@@ -25,12 +25,18 @@ class Job:
         self.process.child.stdin.flush()
         self.sent += len(commands)
 
+    def has_answered(self) -> bool:
+        has_ended = self.process.has_ended()
+        is_done = self.process.stdout.count("\n") == self.sent
+        expect(is_done or not has_ended, self.process.last_words())
+        return is_done
+
     def do(self, *commands: str) -> list[float]:
         """Waits for all answers so far, and returns the details of the last."""
         self.send(*commands)
-        while len(lines := self.process.stdout.split("\n")[:-1]) < self.sent:
-            expect(not self.process.has_ended(), self.process.last_words())
+        while not self.has_answered():
             self.process.pause()
+        lines = self.process.stdout.splitlines()
         expect(all(line.split()[0] == "0" for line in lines), f"a command has failed: {lines}")
         return list(map(float, lines[-1].split()[1:]))
 
@@ -127,7 +133,7 @@ def three_jobs_take_turns(rig: Rig, place: str) -> str:
     starts = [
         rig.client(server, name, "--swap") if server else swapping(rig, name) for name in "abc"
     ]
-    work = f"plain {room * 7 // 10}", "work 300 10"
+    work = f"plain {room * 7 // 10}", "work 1000 10"
     began = time.monotonic()
     alone = Job(rig, starts[0])
     alone.do(*work)
@@ -136,6 +142,10 @@ def three_jobs_take_turns(rig: Rig, place: str) -> str:
     jobs = [Job(rig, start) for start in starts]
     for job in jobs:
         job.send(*work)
-    for job in jobs:
-        job.do()
+    while jobs:
+        jobs[0].process.pause()
+        for job in list(filter(Job.has_answered, jobs)):
+            job.do()
+            job.process.finish()
+            jobs.remove(job)
     return f"{(time.monotonic() - began) / in_a_row:.2f} times their time in a row"
