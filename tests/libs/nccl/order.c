@@ -139,6 +139,28 @@ void graphs(struct rank *self)
     ints_free(more);
 }
 
+/* The graph's own memory is there only once it runs. The count outgrows the staging. */
+void graph_memory(struct rank *self)
+{
+    const size_t count = 200000;
+    int *sums = ints_new(count, 0);
+    CUdeviceptr own;
+    CUgraph graph;
+    CUgraphExec executable;
+    OK(cuStreamBeginCapture(self->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    OK(cuMemAllocAsync(&own, count * sizeof *sums, self->stream));
+    OK(cuMemsetD32Async(own, self->rank + 1, count, self->stream));
+    OK(ncclAllReduce((void *)own, sums, count, ncclInt32, ncclSum, self->comm, self->stream));
+    OK(cuMemFreeAsync(own, self->stream));
+    OK(cuStreamEndCapture(self->stream, &graph));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    OK(cuGraphLaunch(executable, self->stream));
+    ints_expect(sums, count, 6, self->stream);
+    OK(cuGraphExecDestroy(executable));
+    OK(cuGraphDestroy(graph));
+    ints_free(sums);
+}
+
 void stale_graph(struct rank *self)
 {
     CUstream other;

@@ -54,7 +54,7 @@ void expect_working(ncclComm_t comm, int rank, int size, CUstream stream);
     X(reductions) X(movements) X(same_bits) X(messages) X(order) X(graphs) X(stale_graph)          \
     X(host_buffers) X(children) X(comings_and_goings) X(forming) X(bad_arguments) X(mismatches)    \
     X(aborts) X(death) X(death_unnoticed) X(steps) X(crossed) X(graph_update) X(graph_copies)      \
-    X(meanwhile) X(walk_out) X(aborted_graph) X(revoked_graph) X(oversized)
+    X(meanwhile) X(walk_out) X(aborted_graph) X(revoked_graph) X(oversized) X(graph_memory)
 // clang-format on
 
 #define DECLARE(name) void name(struct rank *self);

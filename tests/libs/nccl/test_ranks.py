@@ -79,6 +79,11 @@ def test_a_count_that_is_refused_pins_no_memory(device):
     play(("run", *device), "processes", "oversized")
 
 
+@on("soft", "tcp")
+def test_a_captured_operation_may_use_memory_that_its_graph_allocates(device):
+    play(("run", *device), "processes", "graph_memory")
+
+
 def test_one_thread_can_drive_all_devices(device):
     assert run(KERF, "run", *device, RANKS, "one_thread", env=THREE).stdout == "ok one_thread\n"
 
