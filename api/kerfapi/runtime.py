@@ -12,7 +12,12 @@ from kerfapi import cheader, output, runtime_table
 from kerfapi.cheader import Function, Header, Parameter
 from kerfapi.runtime_table import Call
 
-_SET_UP = {"context": "context_bind()", "driver": "driver_init()", "nothing": "cudaSuccess"}
+_SET_UP = {
+    "context": "context_bind()",
+    "driver": "driver_init()",
+    "loaded": "driver_load()",
+    "nothing": "cudaSuccess",
+}
 _DRIVER_CALL = re.compile(r"cu[A-Z]")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kerfapi.table import TableError, rows
 
-NEEDS = ("context", "driver", "nothing", "raw", "unsupported")
+NEEDS = ("context", "driver", "loaded", "nothing", "raw", "unsupported")
 MAJORS = (12, 13)
 
 _OPTION = re.compile(r"pt(sz|ds)|(clear|skip|in12|like)=\w+|only=1[23]", re.ASCII)

@@ -19,6 +19,12 @@
 /* A driver that has state supplies this: whether cuInit has succeeded. */
 bool api_is_initialized(void);
 
+/*
+ * It supplies this too, which calls `listener` and refuses this thread's calls meanwhile. A message
+ * may be written under any of the driver's locks, so such a call could wait for itself.
+ */
+void api_call_listener(CUlogsCallback listener, void *data, char *message, size_t length);
+
 /* Set while this thread is inside a _ptsz or _ptds variant, which calls the plain entry point. */
 extern _Thread_local bool api_per_thread_stream;
 

@@ -62,6 +62,12 @@ static void keep(const char *line, size_t length)
     logs.next++;
 }
 
+__attribute__((weak)) void api_call_listener(CUlogsCallback listener, void *data, char *message,
+                                             size_t length)
+{
+    listener(data, CU_LOG_LEVEL_ERROR, message, length);
+}
+
 /* A callback may write to its message, and may register and unregister. */
 static void call_listeners(const char *line, size_t length)
 {
@@ -70,7 +76,7 @@ static void call_listeners(const char *line, size_t length)
         char message[DIAG_LINE_MAX + 1] = {0};
         memcpy(message, line, length);
         if (logs.listeners[i].function)
-            logs.listeners[i].function(logs.listeners[i].data, CU_LOG_LEVEL_ERROR, message, length);
+            api_call_listener(logs.listeners[i].function, logs.listeners[i].data, message, length);
     }
     logs.is_calling = false;
 }

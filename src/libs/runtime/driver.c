@@ -44,16 +44,18 @@ static void load(void)
     BLOCKING_CALLS(USE_PER_THREAD)
 }
 
-static bool driver_load(void)
+cudaError_t driver_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    return loaded;
+    return loaded ? cudaSuccess : cudaErrorInsufficientDriver;
 }
 
 static void initialise(void)
 {
-    init_result = driver_load() ? DRIVER(cuInit, 0) : cudaErrorInsufficientDriver;
+    init_result = driver_load();
+    if (!init_result)
+        init_result = DRIVER(cuInit, 0);
     atomic_store_explicit(&ready, !init_result, memory_order_release);
 }
 
@@ -69,7 +71,7 @@ cudaError_t driver_init(void)
 /* With no driver the version stays 0, and that is no error. */
 cudaError_t driver_version(int *version)
 {
-    return driver_load() ? DRIVER(cuDriverGetVersion, version) : cudaSuccess;
+    return driver_load() ? cudaSuccess : DRIVER(cuDriverGetVersion, version);
 }
 
 cudaError_t runtime_version(int *version)

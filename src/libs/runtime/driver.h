@@ -28,7 +28,7 @@ struct driver {
 };
 
 /*
- * Filled once driver_init has succeeded, with no NULL member. The second has the blocking copies
+ * Filled once driver_load has succeeded, with no NULL member. The second has the blocking copies
  * and fills that use the per-thread stream.
  */
 extern struct driver driver, driver_per_thread;
@@ -65,6 +65,8 @@ static inline cudaStream_t stream_or_default(cudaStream_t stream, bool per_threa
     return !stream && per_thread ? cudaStreamPerThread : stream;
 }
 
+/* Loads the driver the first time, for the calls that need no cuInit. */
+cudaError_t driver_load(void);
 /* Loads and initialises the driver the first time, and gives that result ever after. */
 cudaError_t driver_init(void);
 

@@ -49,6 +49,18 @@ bool api_is_initialized(void)
     return client.state != CUDA_ERROR_NOT_INITIALIZED;
 }
 
+/* Once the program has ended, so may have what its callback needs: an interpreter, for example. */
+void api_call_listener(CUlogsCallback listener, void *data, char *message, size_t length)
+{
+    if (client.state == CUDA_ERROR_DEINITIALIZED)
+        return;
+    bool outer = this_thread.in_callback;
+    this_thread.in_callback = this_thread.in_listener = true;
+    listener(data, CU_LOG_LEVEL_ERROR, message, length);
+    this_thread.in_listener = false;
+    this_thread.in_callback = outer;
+}
+
 const struct driver_extension kerf_driver_extension = {
     .version = EXTENSION_VERSION, .is_remote = true, .call_library = library_request_call};
 
@@ -192,6 +204,9 @@ __attribute__((destructor)) static void stop(void)
     if (owner != getpid())
         return;
     client.state = CUDA_ERROR_DEINITIALIZED;
+    /* All that follows takes locks. The servers learn of this end as they would of a crash. */
+    if (this_thread.in_listener)
+        return;
     output_deliver();
     stats_print();
     for (int i = 0; i < client.server_count; i++)

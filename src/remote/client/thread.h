@@ -14,6 +14,8 @@ struct thread {
     size_t depth, capacity;
     bool counted;
     bool in_callback;
+    /* The callback is the log's, so this thread may hold any of the client's locks. */
+    bool in_listener;
     /* From a context to this thread's default stream in it. */
     struct map streams;
     CUstreamCaptureMode capture_mode;

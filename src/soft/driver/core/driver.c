@@ -31,6 +31,14 @@ bool api_is_initialized(void)
     return driver_is_ready();
 }
 
+void api_call_listener(CUlogsCallback listener, void *data, char *message, size_t length)
+{
+    enum callback_rule outer = this_thread.callback;
+    this_thread.callback = CALLBACK_MAY_NOT_CALL;
+    listener(data, CU_LOG_LEVEL_ERROR, message, length);
+    this_thread.callback = outer;
+}
+
 CUresult driver_enter(void)
 {
     REQUIRE_READY();
@@ -94,8 +102,8 @@ __attribute__((destructor)) static void finish(void)
     if (!driver_is_ready())
         return;
     output_flush();
-    if (driver.hardware.strict) {
-        driver_lock();
+    /* A callback of the log that exits may have the lock, and is refused it. */
+    if (driver.hardware.strict && driver_enter() == CUDA_SUCCESS) {
         moves_report();
         driver_unlock();
     }

@@ -15,7 +15,7 @@ struct thread {
     struct scope **stack;
     size_t depth, capacity;
     CUstreamCaptureMode capture_mode;
-    enum callback_rule callback; /* for one of ours, while it runs the program's code */
+    enum callback_rule callback; /* while the driver runs the program's code on it */
 };
 
 /* Its address names the thread. */
