@@ -81,6 +81,17 @@ int roster_open(struct roster *roster, const struct ledger *ledger, const struct
         error == -EBADMSG ? "it is damaged, or from another version of kerf" : strerror(-error));
 }
 
+/* A process that is dying may have let go of its slot in the ledger, and not yet of this one. */
+static int lock_slot(const struct roster *roster, unsigned slot)
+{
+    uint64_t deadline = clock_now_ns() + SILENCE_NS;
+    int error;
+    while ((error = file_lock(roster->descriptor, F_OFD_SETLK, F_WRLCK, slot)) == -EAGAIN &&
+           clock_now_ns() < deadline)
+        clock_sleep_until(clock_now_ns() + NS_PER_MS);
+    return error;
+}
+
 int roster_join(struct roster *roster, unsigned slot, struct problem *problem)
 {
     struct roster_file *file = roster->file;
@@ -96,7 +107,7 @@ int roster_join(struct roster *roster, unsigned slot, struct problem *problem)
     self->drained = self->ready = 0;
     self->obeyed = file->order & ~1U;
     self->active_at = clock_now_ns();
-    if ((error = file_lock(roster->descriptor, F_OFD_SETLK, F_WRLCK, slot)))
+    if ((error = lock_slot(roster, slot)))
         return problem_set(problem, error, "cannot lock the tenant's roster: %s", strerror(-error));
     self->written_at = self->active_at;
     uint32_t used = file->members_used;

@@ -105,6 +105,12 @@ def test_shares_of_ones_own_are_written_with_their_limits(tmp_path):
     assert "x#y" in report.stdout
 
 
+def test_a_share_can_make_its_containers_swap(device):
+    device.kerf("cdi", "--output", "-", "--files", device.folder, "--share=a", "--swap")
+    device.start(env={"KERF_CEILING": device.folder / "a.conf"}).do("plain 4")
+    assert "4.0 MiB swapped" in device.kerf("suspend", "a").stdout
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

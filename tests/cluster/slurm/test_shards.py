@@ -100,6 +100,19 @@ def test_a_job_without_shards_is_left_alone(cluster):
     assert cluster.run("srun", "sh", "-c", "echo $LD_PRELOAD$KERF_CEILING").stdout == "\n"
 
 
+def test_an_idle_job_leaves_the_device_where_the_cluster_says_so(cluster, folder):
+    configure(folder, "shards=8 device=soft idle=0.2")
+    cluster.run("scontrol", "reconfigure")
+    job, _ = submit(cluster, folder / "idle", 2, f"KERF_SWAP=off {FILLER} stay")
+
+    def swapped_mibs():
+        tenants = json.loads(cluster.run(KERF, "top", "--once", "--json").stdout)["tenants"]
+        return sum(d["memory"]["swapped"] or 0 for t in tenants for d in t["devices"]) >> 20
+
+    assert eventually(lambda: swapped_mibs() == 256)
+    cluster.run("scancel", job)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"), [("", "needs shards=N"), ("shards=lots", "cannot read 'shards=lots'")]
 )

@@ -1,5 +1,6 @@
 """Where swapped bytes go, and what happens where that fails."""
 
+import fcntl
 import os
 import re
 import resource
@@ -112,6 +113,16 @@ def test_a_process_that_is_killed_or_stopped_in_a_move_blocks_nobody(device, sen
     if sent == signal.SIGSTOP:
         victim.process.send_signal(signal.SIGCONT)
         victim.do("check")
+
+
+def test_a_newcomer_waits_for_the_slot_of_a_process_that_is_dying(device):
+    job = device.job("a")
+    (roster,) = device.folder.glob("kerf-*/a/roster")
+    with roster.open("r+b") as dying:
+        fcntl.lockf(dying, fcntl.LOCK_EX, 1, 0)
+        job.send("plain 2")
+        assert not job.has_answer(0.3)
+    assert job.answer() == [0]
 
 
 def test_a_tenant_that_has_ended_leaves_no_roster(device):
