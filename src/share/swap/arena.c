@@ -212,7 +212,8 @@ static bool index_range(struct chunk *chunk, struct allocation *allocation)
     if (allocation->size > SMALL_BYTES)
         return !spans_insert(&swap.large, address, allocation->size, allocation);
     if (UNLIKELY(!chunk->smalls)) {
-        if (!(chunk->smalls = calloc(places + places / 64 + 1, sizeof(uint64_t))))
+        /* One block holds both tables. */
+        if (!(chunk->smalls = calloc(places + places / 64 + 1, sizeof(struct allocation *))))
             return false;
         chunk->starts = (uint64_t *)(chunk->smalls + places);
     }
