@@ -19,4 +19,11 @@ static inline void uuid_text(const void *uuid, char text[UUID_TEXT_SIZE])
     }
 }
 
+/* The 32 digits alone and a NUL, as the name of a device's file ends. */
+static inline void uuid_digits(const uint8_t uuid[DEVICE_UUID_SIZE], char *text)
+{
+    for (size_t i = 0; i < DEVICE_UUID_SIZE; i++)
+        text += sprintf(text, "%02x", uuid[i]);
+}
+
 #endif

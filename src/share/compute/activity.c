@@ -23,8 +23,7 @@ void activity_init(struct activity *activity, enum activity_kind kind, const cha
     /* No tenant's folder starts with a dot. */
     end += sprintf(end, "%.*s/%sactivity-1-", PLACE_MAX, folder,
                    kind == ACTIVITY_PUBLIC ? "kerf-" : ".");
-    for (int i = 0; i < DEVICE_UUID_SIZE; i++)
-        end += sprintf(end, "%02x", uuid[i]);
+    uuid_digits(uuid, end);
 }
 
 static int open_file(struct activity *activity, bool create)

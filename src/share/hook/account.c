@@ -1,6 +1,5 @@
 #include "share/hook/account.h"
 
-#include "share/hook/graphs.h"
 #include "share/hook/log.h"
 #include "share/hook/overhead.h"
 #include "share/hook/physical.h"
@@ -103,9 +102,9 @@ CUresult account_confirm(const struct wrapped *entry, struct record *record, CUr
     if (UNLIKELY(result || !key)) {
         record_release(record);
     } else if (record->backing == BACKED_BY_NOTHING && UNLIKELY(!charge(record))) {
-        CUstreamCaptureMode mode = capture_relax();
+        CUstreamCaptureMode mode = captures_relax();
         driver.cuMemFree_v2(key);
-        capture_restore(mode);
+        captures_restore(mode);
         return account_refuse(entry, CALL_ALLOCATE, record->device, record->bytes);
     } else {
         records_add(record);

@@ -11,19 +11,6 @@ bool graph_is_capturing(CUstream stream)
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-CUstreamCaptureMode capture_relax(void)
-{
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
-    return mode;
-}
-
-void capture_restore(CUstreamCaptureMode mode)
-{
-    if (mode != CU_STREAM_CAPTURE_MODE_RELAXED)
-        driver.cuThreadExchangeStreamCaptureMode(&mode);
-}
-
 #define WRAP_CAPTURE(name, parameters, arguments)                                                  \
     WRAP_BOTH(name, _ptsz, parameters, arguments)                                                  \
     {                                                                                              \

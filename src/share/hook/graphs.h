@@ -18,8 +18,4 @@ CUresult graph_admit_allocation(const struct wrapped *entry, struct device *devi
 /* Calls `entry`'s next, a cuGraphLaunch, if the graph's allocations fit. */
 CUresult graph_launch(const struct wrapped *entry, CUgraphExec graph, CUstream stream);
 
-/* Around the hook's own calls, which must not spoil a capture: many do, from any thread. */
-CUstreamCaptureMode capture_relax(void);
-void capture_restore(CUstreamCaptureMode mode);
-
 #endif

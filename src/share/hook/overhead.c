@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "share/hook/account.h"
-#include "share/hook/graphs.h"
 #include "share/hook/nvml_calls.h"
 #include "share/hook/rounding.h"
 #include "share/hook/stacks.h"
 #include "share/hook/state.h"
+#include "share/swap/swap.h"
 
 /* The bytes that one unit of a limit takes, or 0. Every thread that can be resident has a stack. */
 static uint64_t unit_of(CUlimit limit, const struct device *device)
@@ -32,9 +32,9 @@ static uint64_t value_of(CUlimit limit)
 static uint64_t use_now(void)
 {
     size_t free_bytes = 0, total = 0;
-    CUstreamCaptureMode mode = capture_relax();
+    CUstreamCaptureMode mode = captures_relax();
     CUresult result = driver.cuMemGetInfo_v2(&free_bytes, &total);
-    capture_restore(mode);
+    captures_restore(mode);
     return result ? USE_UNKNOWN : total - free_bytes;
 }
 

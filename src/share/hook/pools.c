@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "share/hook/account.h"
-#include "share/hook/graphs.h"
 #include "share/hook/state.h"
 #include "share/swap/swap.h"
 
@@ -83,14 +82,14 @@ struct device *pool_device(const struct pool *pool)
 static uint64_t true_size(const struct pool *pool)
 {
     cuuint64_t bytes = 0;
-    CUstreamCaptureMode mode = capture_relax();
+    CUstreamCaptureMode mode = captures_relax();
     CUresult result =
         pool->handle
             ? driver.cuMemPoolGetAttribute(pool->handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
                                            &bytes)
             : driver.cuDeviceGetGraphMemAttribute(device_ordinal(pool->device),
                                                   CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &bytes);
-    capture_restore(mode);
+    captures_restore(mode);
     return max_u64(result ? 0 : bytes, pool->used);
 }
 
@@ -112,7 +111,7 @@ static void measure(struct pool *pool)
 
 static bool trim(struct device *device)
 {
-    CUstreamCaptureMode mode = capture_relax();
+    CUstreamCaptureMode mode = captures_relax();
     bool gave_room = false;
     for (struct pool *pool = hook.pools.first; pool; pool = pool->next) {
         uint64_t before = pool->held;
@@ -125,7 +124,7 @@ static bool trim(struct device *device)
         measure(pool);
         gave_room |= pool->held < before;
     }
-    capture_restore(mode);
+    captures_restore(mode);
     return gave_room;
 }
 

@@ -2,6 +2,7 @@
 #include "share/hook/account.h"
 #include "share/hook/graphs.h"
 #include "share/hook/pools.h"
+#include "share/swap/swap.h"
 
 struct request {
     const struct wrapped *entry;
@@ -52,10 +53,10 @@ static CUresult find_pool(CUmemoryPool handle, CUstream stream, struct pool **po
 /* A pool lets go of memory only once the stream has reached the free. */
 static void undo(const struct record *record, CUdeviceptr address, CUstream stream)
 {
-    CUstreamCaptureMode mode = capture_relax();
+    CUstreamCaptureMode mode = captures_relax();
     driver.cuMemFreeAsync(address, stream);
     driver.cuStreamSynchronize(stream);
-    capture_restore(mode);
+    captures_restore(mode);
     record_release(record);
     pools_trim(record->device);
 }

@@ -49,6 +49,15 @@ void arena_trim(struct arena *arena, uint64_t keep)
     }
 }
 
+struct arena *arena_of_pool(CUmemoryPool pool)
+{
+    list_for_each (arena, &swap.arenas, struct arena, link) {
+        if (arena->pool == pool && !arena->has_ended)
+            return arena;
+    }
+    return NULL;
+}
+
 void arena_end(struct arena *arena)
 {
     arena->has_ended = true;

@@ -62,6 +62,8 @@ static inline struct chunk *allocation_chunk(const struct allocation *allocation
 
 /* NULL without memory. */
 struct arena *arena_create(enum arena_kind kind, struct swap_device *device, CUcontext context);
+/* NULL for a pool that is unknown or has ended. */
+struct arena *arena_of_pool(CUmemoryPool pool);
 /* Each of these may free the arena. */
 void arena_end(struct arena *arena);
 void arena_trim(struct arena *arena, uint64_t keep);

@@ -18,8 +18,7 @@ struct claims *claims_create(const struct tenant_device *device)
     char *end = claims->path;
     end += sprintf(end, "%.*s/kerf-swap-1-", PLACE_MAX,
                    places->is_given ? places->private_folder : places->public_folder);
-    for (int i = 0; i < DEVICE_UUID_SIZE; i++)
-        end += sprintf(end, "%02x", device->uuid[i]);
+    uuid_digits(device->uuid, end);
     return claims;
 }
 

@@ -23,9 +23,6 @@ CUcontext context_primary(CUdevice device);
 bool context_enter(CUdevice device);
 void context_leave(void);
 
-/* Around calls of the layer's own that a capture in another thread would forbid. */
-CUstreamCaptureMode captures_relax(void);
-void captures_restore(CUstreamCaptureMode mode);
 /* Fails as the driver's allocator does while a capture forbids it, and spoils that capture. */
 CUresult captures_forbid_unsafe_call(CUdevice device);
 /* Whether the driver should get the call, since the stream is capturing or is no stream. */

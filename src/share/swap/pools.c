@@ -7,21 +7,11 @@
 #include "share/swap/pending.h"
 #include "share/tenant/tenant_state.h"
 
-/* Under the lock. */
-static struct arena *find_pool(CUmemoryPool pool)
-{
-    list_for_each (arena, &swap.arenas, struct arena, link) {
-        if (arena->pool == pool && !arena->has_ended)
-            return arena;
-    }
-    return NULL;
-}
-
 /* With NULL for the device, the pool is the driver's. */
 static CUresult learn(CUmemoryPool pool, struct swap_device *device, uint64_t most)
 {
     pthread_mutex_lock(&swap.lock);
-    struct arena *arena = find_pool(pool);
+    struct arena *arena = arena_of_pool(pool);
     if (!arena && (arena = arena_create(device ? ARENA_POOL : ARENA_DRIVERS_POOL, device, NULL))) {
         arena->pool = pool;
         arena->most = most;
@@ -51,7 +41,7 @@ static struct arena *lock_pool(CUmemoryPool pool)
         if (tries)
             learn_if_default(pool);
         pthread_mutex_lock(&swap.lock);
-        struct arena *arena = find_pool(pool);
+        struct arena *arena = arena_of_pool(pool);
         if (arena && arena->kind == ARENA_POOL)
             return arena;
         pthread_mutex_unlock(&swap.lock);
@@ -79,7 +69,7 @@ static CUresult create_pool(CUmemoryPool *pool, const CUmemPoolProps *properties
 static CUresult destroy_pool(CUmemoryPool pool)
 {
     pthread_mutex_lock(&swap.lock);
-    struct arena *arena = pool ? find_pool(pool) : NULL;
+    struct arena *arena = pool ? arena_of_pool(pool) : NULL;
     CUresult result = real.cuMemPoolDestroy(pool);
     if (arena && !result)
         arena_end(arena);

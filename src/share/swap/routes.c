@@ -29,12 +29,10 @@ static CUdevice device_of_stream(CUstream stream)
 /* The layer does not see the making of a pool where the tenant does not swap. */
 static CUdevice device_of_pool(CUmemoryPool pool)
 {
-    CUdevice device = ASK_CURRENT_DEVICE;
     pthread_mutex_lock(&swap.lock);
-    list_for_each (arena, &swap.arenas, struct arena, link) {
-        if (arena->pool == pool && arena->kind == ARENA_POOL && !arena->has_ended)
-            device = arena->device->ordinal;
-    }
+    const struct arena *arena = arena_of_pool(pool);
+    CUdevice device =
+        arena && arena->kind == ARENA_POOL ? arena->device->ordinal : ASK_CURRENT_DEVICE;
     pthread_mutex_unlock(&swap.lock);
     return device;
 }

@@ -28,6 +28,13 @@ bool swap_start(const struct swap_host *host, const char *obstacle);
 /* In the child of a fork, which must start again. */
 void swap_after_fork(void);
 
+/*
+ * Around the hook's and the layer's own calls, which must not spoil a capture: many do, from any
+ * thread. After swap_prepare.
+ */
+CUstreamCaptureMode captures_relax(void);
+void captures_restore(CUstreamCaptureMode mode);
+
 struct swap_route {
     void *function;
     bool is_held; /* at the door, while memory is away */
